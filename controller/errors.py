@@ -1,0 +1,29 @@
+"""The errors that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """Bad input. Each problem names the file, the place and the cause; commands exit with 2."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        return "\n".join(self.problems)
+
+
+class RunError(Exception):
+    """A run that had to stop. The plant was left safe; commands exit with 1."""
+
+
+def suggest(word: str, valid: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest valid one, or all of them."""
+    names = sorted(valid)
+    nearest = get_close_matches(word.lower(), names, n=1)
+    if nearest:
+        return f"did you mean '{nearest[0]}'?"
+    shown = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
+    return f"choose from {shown}" if names else "none are defined"

@@ -1,0 +1,1 @@
+"""The run folder: steps, checkpoints and events."""
