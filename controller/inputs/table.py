@@ -1,0 +1,192 @@
+"""The reader for every CSV file: layouts, wind series, SCADA history, profiles, lookup tables."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from math import inf
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wakegrid.controller.errors import InputError
+from wakegrid.controller.inputs.csv_cells import (
+    Block,
+    Header,
+    Strings,
+    column_key,
+    find_header,
+    no_such_column,
+    read_blocks,
+)
+from wakegrid.controller.inputs.numerals import (
+    CellError,
+    evident_mark,
+    is_number,
+    parse_numbers,
+    refuse_first,
+)
+from wakegrid.controller.inputs.text_file import open_text, quote
+from wakegrid.controller.inputs.timestamps import parse_dates
+
+MAX_BYTES = 2 * 2**30
+
+
+class Table:
+    """The rows of a CSV file, numbered from 0. A column is converted when it is asked for."""
+
+    def __init__(
+        self,
+        path: Path,
+        header: Header,
+        blocks: list[Block],
+        decimal: str | None,
+        day_first: bool | None,
+    ) -> None:
+        self.path = path
+        self.columns = list(header.names)
+        self._header, self._blocks = header, blocks
+        self._decimal, self._day_first = decimal, day_first
+        self._lines = np.concatenate([block.lines for block in blocks])
+        self._indices: dict[str, list[int]] = {}
+        for index, name in enumerate(header.names):
+            if name:
+                self._indices.setdefault(column_key(name), []).append(index)
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def find(self, *names: str) -> str | None:
+        """The first of `names` that is a column, spelled as in `names`."""
+        return next((name for name in names if column_key(name) in self._indices), None)
+
+    def where(self, row: int, column: str | None = None) -> str:
+        """The start of a message: the file, the line of `row`, and the column as it is written."""
+        place = f"{self.path}, line {self._lines[row]}"
+        if column is None:
+            return place
+        indices = self._indices.get(column_key(column))
+        return f"{place}, {self._header.names[indices[0]] if indices else column}"
+
+    def text(self, column: str) -> list[str]:
+        """The cells of a column, without quotes or padding."""
+        return self._cells(self._index(column)).to_pylist()
+
+    def numbers(
+        self,
+        column: str,
+        *,
+        low: float = -inf,
+        high: float = inf,
+        missing: bool = False,
+        hint: str = "",
+    ) -> NDArray[np.float64]:
+        """Finite numbers from `low` to `high` inclusive; with `missing`, NaN for absent values.
+
+        `hint` ends the message about a value that is out of range.
+        """
+        cells, advice = self._cells(self._index(column)), f"; {hint}" if hint else ""
+        with self._locating(column):
+            values = parse_numbers(cells, self._decimal, self._file_mark, missing=missing)
+            refuse_first(values < low, cells, f"is below the minimum of {low:.12g}{advice}")
+            refuse_first(values > high, cells, f"is above the maximum of {high:.12g}{advice}")
+        return values
+
+    def times(self, column: str) -> NDArray[np.float64]:
+        """Seconds: plain numbers as they are, dates as Unix time (UTC if they have no offset)."""
+        cells = self._cells(self._index(column))
+        if is_number(cells[:1], ".")[0] or is_number(cells[:1], ",")[0]:
+            return self.numbers(column)
+        with self._locating(column):
+            return parse_dates(cells, self._day_first)
+
+    def time_order(
+        self, column: str, *, within: Sequence[Any] | NDArray[Any] | None = None
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        """Row indices sorted by time, and their times. Rows at equal times keep the file's order.
+
+        A row that repeats another is dropped, and a time repeated with other values is refused.
+        `within` labels each row with its group, such as its turbine; groups may share times.
+        """
+        times, groups = self.times(column), np.zeros(len(self), np.int64)
+        if within is not None:
+            codes: dict[Any, int] = {}
+            groups = np.array([codes.setdefault(label, len(codes)) for label in within])
+        order = np.lexsort((times, groups))
+        repeats = (np.diff(times[order]) == 0) & (np.diff(groups[order]) == 0)
+        earlier, later = order[:-1][repeats], order[1:][repeats]
+        if len(later):
+            self._refuse_conflicts(column, earlier, later)
+        rows = np.delete(np.arange(len(self), dtype=np.int64), later)
+        rows = rows[np.argsort(times[rows], kind="stable")]
+        return rows, times[rows]
+
+    def _refuse_conflicts(
+        self, column: str, earlier: NDArray[np.int64], later: NDArray[np.int64]
+    ) -> None:
+        import pyarrow.compute as pc
+
+        time_index = self._index(column)
+        for index, name in enumerate(self._header.names):
+            if index == time_index or not name:  # a column without a name holds row numbers
+                continue
+            cells = self._cells(index)
+            differs = np.asarray(pc.not_equal(cells.take(earlier), cells.take(later)))
+            if differs.any():
+                first, second = earlier[differs.argmax()], later[differs.argmax()]
+                stamp = quote(self._cells(time_index)[second].as_py())
+                raise InputError(
+                    f"{self.where(second, column)}: {stamp} is also on line {self._lines[first]}, "
+                    f"with a different {name}; a clock change is a likely cause, so write the "
+                    "times in UTC or with offsets such as +02:00"
+                )
+
+    def _index(self, column: str) -> int:
+        place = f"{self.path}, line {self._header.last_line}"
+        indices = self._indices.get(column_key(column))
+        if indices is None:
+            raise InputError(f"{place}: {no_such_column([column], self._header.names)}")
+        if len(indices) > 1:
+            both = " and ".join(f"{i + 1} ({quote(self._header.names[i])})" for i in indices[:2])
+            raise InputError(f"{place}: columns {both} are duplicates; remove or rename one")
+        return indices[0]
+
+    def _cells(self, index: int) -> Strings:
+        import pyarrow as pa
+
+        parts = [block.cells.take(block.starts + index) for block in self._blocks]
+        return pa.concat_arrays([part.cast(pa.large_string()) for part in parts])
+
+    def _file_mark(self, ambiguous: str) -> str | None:
+        """The decimal mark for a column that has only values like `ambiguous`, if it is known."""
+        if "." in ambiguous and (self._header.separator == "," or self._header.cell_count == 1):
+            return "."
+        return evident_mark(self._blocks[0].cells[:50_000])
+
+    @contextmanager
+    def _locating(self, column: str) -> Iterator[None]:
+        try:
+            yield
+        except CellError as error:
+            raise InputError(f"{self.where(error.row, column)}: {error.cause}") from None
+
+
+def read_table(
+    path: Path,
+    required: Sequence[str | Sequence[str]],
+    *,
+    decimal: Literal[".", ","] | None = None,
+    day_first: bool | None = None,
+) -> Table:
+    """Read a CSV file that has the `required` columns and at least one row.
+
+    Each entry of `required` is a name or a list of alternatives. Names match regardless of case,
+    spaces and punctuation. `decimal` and `day_first` are needed only where the file is ambiguous.
+    """
+    alternatives = [[entry] if isinstance(entry, str) else entry for entry in required]
+    with open_text(path, MAX_BYTES) as file:
+        header = find_header(path, file, alternatives)
+        blocks = [block for block in read_blocks(path, file, header) if len(block.lines)]
+    if not blocks:
+        raise InputError(f"{path}, line {header.last_line}: there are no rows below the header")
+    return Table(path, header, blocks, decimal, day_first)
