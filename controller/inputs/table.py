@@ -27,9 +27,11 @@ from wakegrid.controller.inputs.numerals import (
     refuse_first,
 )
 from wakegrid.controller.inputs.text_file import open_text, quote
-from wakegrid.controller.inputs.timestamps import parse_dates
+from wakegrid.controller.inputs.timestamps import parse_dates, refuse_day_numbers
 
 MAX_BYTES = 2 * 2**30
+
+_TOTAL_LABELS = ("total", "totals", "grandtotal", "sum")
 
 
 class Table:
@@ -69,8 +71,8 @@ class Table:
         return f"{place}, {self._header.names[indices[0]] if indices else column}"
 
     def text(self, column: str) -> list[str]:
-        """The cells of a column, without quotes or padding."""
-        return self._cells(self._index(column)).to_pylist()
+        """The cells of a column, without quotes or padding, and with ordinary spaces."""
+        return [cell.replace("\xa0", " ") for cell in self._cells(self._index(column)).to_pylist()]
 
     def numbers(
         self,
@@ -95,10 +97,12 @@ class Table:
     def times(self, column: str) -> NDArray[np.float64]:
         """Seconds: plain numbers as they are, dates as Unix time (UTC if they have no offset)."""
         cells = self._cells(self._index(column))
-        if is_number(cells[:1], ".")[0] or is_number(cells[:1], ",")[0]:
-            return self.numbers(column)
         with self._locating(column):
-            return parse_dates(cells, self._day_first)
+            if not (is_number(cells[:1], ".")[0] or is_number(cells[:1], ",")[0]):
+                return parse_dates(cells, self._day_first)
+            seconds = self.numbers(column)
+            refuse_day_numbers(seconds, cells)
+        return seconds
 
     def time_order(
         self, column: str, *, within: Sequence[Any] | NDArray[Any] | None = None
@@ -189,4 +193,7 @@ def read_table(
         blocks = [block for block in read_blocks(path, file, header) if len(block.lines)]
     if not blocks:
         raise InputError(f"{path}, line {header.last_line}: there are no rows below the header")
+    last = blocks[-1]
+    if column_key(last.cells[last.starts[-1]].as_py()) in _TOTAL_LABELS:
+        raise InputError(f"{path}, line {last.lines[-1]}: a row of totals is not data; remove it")
     return Table(path, header, blocks, decimal, day_first)

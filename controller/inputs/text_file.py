@@ -21,7 +21,7 @@ def open_text(path: Path, max_bytes: int) -> Iterator[TextIO]:
             raise InputError(f"{path}: larger than the limit of {max_bytes // 2**20:,} MB")
         with path.open(encoding="utf-8-sig") as file:
             if "\0" in file.read(4096):
-                raise InputError(f"{path}, line 1: not UTF-8 text; save the file as UTF-8")
+                raise InputError(f"{path}: has NUL bytes, as UTF-16 does; save the file as UTF-8")
             file.seek(0)
             yield file
     except FileNotFoundError:

@@ -61,6 +61,20 @@ def parse_dates(cells: Strings, day_first: bool | None) -> NDArray[np.float64]:
     return np.ascontiguousarray(seconds)
 
 
+def refuse_day_numbers(values: NDArray[np.float64], cells: Strings) -> None:
+    """Refuse dates that a spreadsheet saved as days since 1900, which would pass for seconds.
+
+    They lie from 1982 to 2064, on whole minutes, and have endless decimals (45363.9861111).
+    """
+
+    def whole(numbers: NDArray[np.float64]) -> NDArray[np.bool_]:
+        return np.abs(numbers - numbers.round()) < 0.01
+
+    if values.min() > 30_000 and values.max() < 60_000 and whole(values * 1440).all():
+        cause = "looks like a spreadsheet's day number, not seconds; format the column as dates"
+        refuse_first(~whole(values * 10_000), cells, cause)
+
+
 def _day_seconds(text: str) -> tuple[float, float]:
     """The start of a day, read day first and read month first; NaN where that gives no date."""
     match = _DATE.fullmatch(re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", _WEEKDAY.sub("", text)))

@@ -160,15 +160,16 @@ class _Reader:
         before = self.totals.nodes
         node = self._count(_Node(None, self.path, line, height=1), depth, line)
         children: dict[str | int, tuple[_Node, _Node]] = {}
+
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             marker = child = self._node(event, depth + 1, is_key=not is_list)
             key = len(children) if is_list else marker.value
             if not is_list:
                 if not isinstance(key, str):
-                    raise self._error(event.start_mark.line + 1, "a key must be plain text")
+                    raise self._error(marker.line, "a key must be plain text")
                 if key in children:
                     cause = f"duplicate key {quote(key)}, first on line {children[key][0].line}"
-                    raise self._error(event.start_mark.line + 1, cause)
+                    raise self._error(marker.line, cause)
                 child = self._node(next(self._events), depth + 1)
             children[key] = marker, child
             node.height = max(node.height, child.height + 1)
@@ -221,9 +222,12 @@ class _Reader:
         index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
         if re.match(r"[ -]*\t", lines[index]):
             return self._error(index + 1, "a tab in the indentation; YAML needs spaces")
+        for near in range(max(index - 1, 0), index + 1):
+            if re.search(r"(^ *|[:-])\xa0", lines[near]):
+                return self._error(near + 1, "a non-breaking space; YAML needs ordinary spaces")
         cause = f"not valid YAML: {error.problem}"
         if error.context and error.context_mark:
-            cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
+            cause += f" ({error.context} from line {error.context_mark.line + 1})"
         return self._error(index + 1, cause)
 
     def _tag_error(self, tag: str, line: int) -> InputError:
