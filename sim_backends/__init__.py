@@ -1,0 +1,8 @@
+"""Simulated plants."""
+
+from wakegrid.controller.hookspecs import Register, hookimpl
+
+
+@hookimpl
+def register_plants(register: Register) -> None:
+    register("floris", "wakegrid.sim_backends.wind.plant:FlorisPlant")

@@ -78,6 +78,11 @@ def read_yaml(path: Path, *, includes: bool = False) -> Document:
     return Document(path, root.value, root)
 
 
+def parse_value(text: str) -> Any:
+    """One value from a command line, read as a file's would be."""
+    return _Reader(Path(quote(text)), False, _Totals(), ()).parse(text, depth=0).value
+
+
 @dataclass
 class _Totals:
     """What a file and the files that it includes have used of the limits."""
@@ -97,7 +102,9 @@ class _Reader:
 
     def read(self, depth: int) -> _Node:
         with open_text(self.path, MAX_BYTES) as file:
-            text = file.read()
+            return self.parse(file.read(), depth)
+
+    def parse(self, text: str, depth: int) -> _Node:
         self.totals.bytes += len(text.encode())
         if self.totals.bytes > MAX_BYTES:
             raise self._error(1, f"the included files pass the limit of {MAX_BYTES // 2**20} MB")

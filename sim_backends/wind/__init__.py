@@ -1,0 +1,1 @@
+"""Wind farms: FLORIS, and a compiled form of its default wake model."""

@@ -1,0 +1,4 @@
+from wakegrid.controller.cli import main
+
+if __name__ == "__main__":
+    main()

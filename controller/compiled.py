@@ -1,0 +1,36 @@
+"""numba, with the project's settings."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast, get_type_hints
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Reordering and fused multiply-add, but not "no NaNs": NaN is how a missing reading is written.
+_MATH = {"contract", "reassoc", "arcp", "nsz"}
+_SCALARS = {float: "f8", int: "i8", bool: "b1"}
+
+
+def jit(function: F) -> F:
+    """Compile on first call, caching on disk wherever numba finds a writable folder."""
+    dispatcher = numba.njit(function, fastmath=_MATH, error_model="numpy", nogil=True)
+    with suppress(RuntimeError):  # neither the install nor the home folder is writable
+        dispatcher.enable_caching()
+    return cast(F, dispatcher)
+
+
+def inline(function: F) -> F:
+    """A named step of a kernel, compiled into its caller."""
+    return cast(F, numba.njit(function, fastmath=_MATH, error_model="numpy", forceinline=True))
+
+
+def kernel(function: F) -> F:
+    """Compile now, for the annotated types, so that no control cycle waits for the compiler."""
+    hints = get_type_hints(function, include_extras=True)
+    hints.pop("return", None)
+    types = [_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints.values()]
+    dispatcher: Any = jit(function)
+    dispatcher.compile(f"({', '.join(types)},)")
+    return cast(F, dispatcher)

@@ -1,0 +1,120 @@
+"""The control loop: read, guard, learn, guard, record, write."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from wakegrid.controller.arrays import Floats2, State
+from wakegrid.controller.assembly import Parts
+from wakegrid.controller.interlock import Interlock
+from wakegrid.controller.limits import Limits
+from wakegrid.controller.protocols import Inspector, Limiter, Stateful
+from wakegrid.controller.step import Advice, Response, Step
+
+Record = Callable[[Step, Floats2], None]
+"""Called with the step and the plant's readings as read, before the command is written."""
+
+
+class Loop:
+    def __init__(self, parts: Parts, record: Record) -> None:
+        self.parts, self._record = parts, record
+        self._plant, self._task, self._learner = parts.plant, parts.task, parts.learner
+        self._discrete = parts.learner.actions == "discrete"
+        self._inspectors = [each.inspect for each in parts.guards if isinstance(each, Inspector)]
+        self._limiters = [each.limit for each in parts.guards if isinstance(each, Limiter)]
+        self.step = Step(parts.task.agents, parts.signals)
+        self.step.previous[:] = parts.command.neutral
+        self.target = self.step.previous.copy()  # what the rate limit is still moving towards
+        self.step.applied[:] = self._all_applied = parts.plant.simulated
+        rows = [parts.signals.index(name) for name in parts.plant.signals]
+        self._rows: Any = slice(len(rows)) if rows == list(range(len(rows))) else np.array(rows)
+        self.limits = Limits(parts.command, parts.setup.period_s)
+        self.interlock = Interlock(self.step, parts.setup.log)
+        self._suspended = False
+
+    def cycle(self) -> None:
+        step = self.step
+        readings = self.sense()
+        self.decide()
+        self._record(step, readings)
+        self.send()
+        for advisor in self.parts.advisors:
+            if advice := advisor.advise(step):
+                self._follow(advice)
+        for observer in self.parts.observers:
+            observer.on_step(step)
+        step.index += 1
+
+    def sense(self) -> Floats2:
+        self.step.time_s, readings = self._plant.read()
+        self.step.readings[self._rows] = readings
+        return readings
+
+    def decide(self) -> None:
+        step, interlock = self.step, self.interlock
+        for inspect in self._inspectors:
+            inspect(step, interlock.trip)
+        if interlock.active:
+            interlock.release()
+        observation = self._task.observe(step)
+        if observation is None or self._suspended:
+            step.command[:] = self.target
+        else:
+            if interlock.active or not self._all_applied:
+                observation.valid &= (step.response == 0) & step.applied
+                observation.reward[step.response == Response.OUT] = 0.0
+            decision: Any = self._learner.act(observation)
+            if self._discrete:
+                self._task.decode(decision, step)
+            else:
+                step.command[:] = decision
+        if interlock.active or self._suspended:
+            self._fall_back()
+        self.target[:] = step.command
+        for limit in self._limiters:
+            limit(step)
+        self.limits.apply(step)
+
+    def send(self) -> None:
+        step = self.step
+        arrived = self._plant.write(step.command)
+        step.previous[:] = step.command
+        if arrived is not None or not self._all_applied:
+            step.applied[:] = True if arrived is None else arrived
+            self._all_applied = arrived is None
+
+    def _fall_back(self) -> None:
+        step = self.step
+        np.copyto(step.command, step.previous, where=step.response == Response.HOLD)
+        safe = (step.response >= Response.SAFE) | self._suspended
+        np.copyto(step.command, self._task.safe_law(step), where=safe)
+
+    def _follow(self, advice: Advice) -> None:
+        if advice.prior is not None:
+            self._learner.adopt(advice.prior)  # type: ignore[attr-defined]
+            self.parts.setup.log.info("prior_adopted", step=self.step.index, version=advice.version)
+        if advice.suspend is not None:
+            if self._suspended and not advice.suspend:  # what is in force was not the learners'
+                self.step.applied[:] = self._all_applied = False
+            self._suspended = advice.suspend
+
+    def _stateful(self) -> dict[str, Stateful]:
+        named = {**self.parts.named(), "limits": self.limits, "interlock": self.interlock}
+        return {name: part for name, part in named.items() if isinstance(part, Stateful)}
+
+    def state(self) -> State:
+        step = self.step
+        own = {"step": step.index, "previous": step.previous, "applied": step.applied}
+        own |= {"suspended": self._suspended, "time_s": step.time_s, "target": self.target}
+        return own | {name: part.state() for name, part in self._stateful().items()}
+
+    def restore(self, state: State) -> None:
+        step = self.step
+        step.index, step.time_s, self._suspended = state["step"], state["time_s"], state["suspended"]
+        step.previous[:], step.applied[:] = state["previous"], state["applied"]
+        self.target[:] = state["target"]
+        self._all_applied = bool(step.applied.all())
+        for name, part in self._stateful().items():
+            if name in state:
+                part.restore(state[name])

@@ -1,0 +1,52 @@
+"""`report`: one HTML page that opens offline, drawn from a run folder's data alone."""
+
+from functools import cache
+from pathlib import Path
+
+import jinja2
+from pydantic import ValidationError
+
+from wakegrid.controller.errors import InputError
+from wakegrid.controller.reporting.drawing import draw
+from wakegrid.controller.reporting.results import Results
+from wakegrid.controller.store.files import replacing
+from wakegrid.controller.store.folder import RunFolder, read_json
+
+
+def report(run: str | Path) -> Path:
+    """Draw the run's report.html again, and return its path."""
+    folder = RunFolder.open(run)
+    if not folder.results.exists():
+        raise InputError(f"{run}: this run has no results yet; let it finish, or --resume it")
+    try:
+        results = Results.model_validate(read_json(folder.results))
+        write_report(folder, results)
+    except (ValidationError, ValueError, IndexError) as error:
+        raise InputError(f"{folder.results}: damaged: {error}") from None
+    return folder.report
+
+
+def write_report(folder: RunFolder, results: Results) -> None:
+    with replacing(folder.report) as file:
+        file.write(render(results).encode())
+
+
+def render(results: Results, template: str = "report.html") -> str:
+    return _templates().get_template(template).render(results=results, draw=draw)
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
+    templates.filters["figure"] = figure
+    return templates
+
+
+def figure(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {figure(item)}" for key, item in value.items()) or "none"
+    if isinstance(value, list):
+        return ", ".join(map(figure, value))
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1e4 else f"{value:.4g}"
+    return "–" if value is None else str(value)

@@ -1,0 +1,46 @@
+"""Gathers a run's results from its parts, and writes them to the run folder."""
+
+import numpy as np
+
+from wakegrid.controller.assembly import Parts
+from wakegrid.controller.loop import Loop
+from wakegrid.controller.protocols import Reporting
+from wakegrid.controller.reporting.page import write_report
+from wakegrid.controller.reporting.results import Grid, Results
+from wakegrid.controller.store.files import plain, replacing, write_json
+from wakegrid.controller.store.folder import RunFolder
+
+
+def gather(loop: Loop, loop_seconds: float) -> Results:
+    parts, site = loop.parts, loop.parts.site
+    results = Results(title=f"{site.document.path.stem}: {site.learner.kind} on {site.plant.kind}")
+    clamped = dict(zip(("not_a_number", "range", "rate"), loop.limits.clamped, strict=True))
+    results.figures |= {
+        "steps": loop.step.index,
+        "agents": len(parts.task.agents),
+        "loop_seconds": loop_seconds,
+        "seed": parts.setup.seed,
+        "task": site.task.kind,
+        "plant": site.plant.kind,
+        "learner": site.learner.kind,
+        "commands_clamped": clamped,
+        "guard_trips": loop.interlock.trips(),
+    }
+    for part in (*parts.named().values(), *parts.observers):
+        if isinstance(part, Reporting) and loop.step.index:
+            part.report(results)
+    if trips := loop.interlock.trips():
+        rows = [[reason, f"{count:,}"] for reason, count in trips.items()]
+        results.tables.append(Grid(title="Guards", columns=["Reason", "Agents tripped"], rows=rows))
+    results.figures = plain(results.figures)
+    return results
+
+
+def publish(folder: RunFolder, parts: Parts, results: Results) -> None:
+    write_json(folder.summary, results.figures)
+    write_json(folder.results, results.model_dump(), indent=None)
+    table = parts.task.policy_table(parts.learner) if hasattr(parts.task, "policy_table") else None
+    if table:
+        with replacing(folder.policy) as file:
+            np.savez_compressed(file, columns=np.array(table[0]), values=table[1])
+    write_report(folder, results)

@@ -1,0 +1,38 @@
+"""Checkpoint state by naming attributes."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from wakegrid.controller.arrays import State
+
+
+class Saved:
+    """Implements `Stateful` for the attributes named in `saved`.
+
+    Each may be an array, a JSON value, a numpy generator or another stateful object. An array of
+    unchanged shape is restored in place, so views of it stay valid.
+    """
+
+    saved: ClassVar[tuple[str, ...]] = ()
+
+    def state(self) -> State:
+        state: State = {}
+        for name in self.saved:
+            value = getattr(self, name)
+            if isinstance(value, np.random.Generator):
+                value = value.bit_generator.state
+            state[name] = value.state() if hasattr(value, "restore") else value
+        return state
+
+    def restore(self, state: State) -> None:
+        for name in self.saved:
+            current, value = getattr(self, name), state[name]
+            if isinstance(current, np.random.Generator):
+                current.bit_generator.state = value
+            elif hasattr(current, "restore"):
+                current.restore(value)
+            elif isinstance(current, np.ndarray) and current.shape == value.shape:
+                current[...] = value
+            else:
+                setattr(self, name, value)

@@ -1,0 +1,62 @@
+"""Checkpoints: a nested state as one .npz file, without pickle. The one before is kept too."""
+
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wakegrid.controller.arrays import State
+from wakegrid.controller.errors import InputError
+from wakegrid.controller.store.files import replacing
+
+NAMES = ("checkpoint.npz", "checkpoint.previous.npz")
+
+
+def pack(state: State) -> dict[str, np.ndarray]:
+    """A copy of `state` as named arrays; the one named `tree` is the JSON that links them."""
+    arrays: dict[str, np.ndarray] = {}
+
+    def store(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            return value.item()
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"a checkpoint holds arrays and JSON values, not {type(value).__name__}")
+        name = f"a{len(arrays)}"
+        arrays[name] = value.copy()
+        return {"$array": name}
+
+    arrays["tree"] = np.frombuffer(json.dumps(state, default=store).encode(), dtype=np.uint8)
+    return arrays
+
+
+def unpack(arrays: Any) -> State:
+    def fetch(node: dict[str, Any]) -> Any:
+        return arrays[node["$array"]] if "$array" in node else node
+
+    return json.loads(arrays["tree"].tobytes(), object_hook=fetch)
+
+
+def save(folder: Path, arrays: dict[str, np.ndarray], *, durable: bool = False) -> None:
+    latest, previous = (folder / name for name in NAMES)
+    with replacing(latest, durable=durable) as file:
+        np.savez(file, allow_pickle=False, **arrays)
+        file.flush()
+        if latest.exists():
+            latest.replace(previous)
+
+
+def load(folder: Path) -> State | None:
+    """The newest checkpoint that is whole, or None if the run never made one."""
+    damaged = []
+    for path in (folder / name for name in NAMES):
+        if path.exists():
+            try:
+                with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+                    return unpack(arrays)
+            except (zipfile.BadZipFile, ValueError, KeyError, EOFError, OSError) as error:
+                damaged.append(f"{path}: the checkpoint is damaged ({error})")
+    if damaged:
+        raise InputError(*damaged)
+    return None

@@ -1,0 +1,47 @@
+"""The structlog events of one run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import structlog
+
+
+class Events:
+    """A structlog sink that holds events back until there is a run folder to put them in."""
+
+    def __init__(self) -> None:
+        self._early: list[str] = []
+        self._file: Any = None
+        self._lock = Lock()
+        self.log: Any = structlog.wrap_logger(
+            self,
+            wrapper_class=structlog.make_filtering_bound_logger("info"),
+            processors=[
+                structlog.processors.add_log_level,
+                structlog.processors.TimeStamper(fmt="iso", utc=True),
+                structlog.processors.format_exc_info,
+                structlog.processors.JSONRenderer(),
+            ],
+        ).bind()
+
+    def info(self, line: str) -> None:
+        with self._lock, suppress(OSError):  # a full disk is the recorder's to report
+            if self._file is None:
+                self._early.append(line)
+            else:
+                self._file.write(line.encode() + b"\n")
+
+    warning = error = critical = info
+
+    @contextmanager
+    def writing_to(self, path: Path) -> Iterator[None]:
+        with path.open("ab", buffering=0) as self._file:
+            for line in self._early:
+                self.info(line)
+            try:
+                yield
+            finally:
+                self._file = None

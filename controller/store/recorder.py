@@ -1,0 +1,98 @@
+"""Collects steps in a fixed block, and writes each full block as one Parquet file."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from wakegrid.controller.arrays import Floats2
+from wakegrid.controller.assembly import Parts
+from wakegrid.controller.step import Block, Step
+from wakegrid.controller.store.files import replacing
+
+BLOCK_ROWS = 2**17
+
+
+class Recorder:
+    """With no folder it still feeds the task's figures, and writes nothing."""
+
+    def __init__(self, parts: Parts, folder: Path | None) -> None:
+        self._parts, self._folder = parts, folder
+        self._field = not parts.plant.simulated
+        self._every = 1 if self._field else parts.site.settings.record.every
+        self._signals = tuple(parts.plant.signals)
+        agents = len(parts.task.agents)
+        self.capacity = max(16, BLOCK_ROWS // agents)
+        self._time_s = np.zeros(self.capacity)
+        self._readings = np.zeros((self.capacity, len(self._signals), agents))
+        self._commands = np.zeros((self.capacity, agents))
+        self._sent = np.zeros((self.capacity, agents), dtype=np.bool_)
+        self.first = 0  # the first step that is not yet in a file
+        self.count = 0
+
+    def add(self, step: Step, readings: Floats2) -> None:
+        row = self.count
+        self._time_s[row] = step.time_s
+        self._readings[row] = readings
+        self._commands[row] = step.command
+        self.count = row + 1
+
+    def flush(self) -> None:
+        if not self.count:
+            return
+        if self._folder:
+            self._write(self._folder / f"part-{self.first:012d}.parquet")
+        if hasattr(self._parts.task, "tally"):
+            self._parts.task.tally(self._screened())
+        self.first += self.count
+        self.count = 0
+
+    def rewind(self, step: int) -> None:
+        """Go back to a checkpoint, dropping the files written after it."""
+        self.first, self.count = step, 0
+        for part in self._folder.glob("part-*.parquet") if self._folder else ():
+            if int(part.stem.removeprefix("part-")) >= step:
+                part.unlink()
+
+    def _screened(self) -> Block:
+        """The block without its implausible readings."""
+        count, readings = self.count, self._readings[: self.count]
+        for signal in self._parts.task.signals:
+            if signal.name in self._signals:
+                values = readings[:, self._signals.index(signal.name)]
+                values[(values < signal.low) | (values > signal.high)] = np.nan
+        return Block(self.first, self._signals, self._time_s[:count], readings, self._commands[:count])
+
+    def _write(self, path: Path) -> None:
+        kept = slice(-self.first % self._every, self.count, self._every)
+        steps = np.arange(self.first, self.first + self.count)[kept]
+        if not steps.size:
+            return
+        agents = self._parts.task.agents
+        numbers = np.tile(np.arange(len(agents), dtype=np.int32), len(steps))
+        columns = {
+            "step": np.repeat(steps, len(agents)),
+            "time_s": np.repeat(self._time_s[kept], len(agents)),
+            "agent": pa.DictionaryArray.from_arrays(numbers, pa.array(list(agents))),
+        }
+        for row, name in enumerate(self._signals):
+            columns[name] = _nullable(self._readings[kept, row])
+        columns[self._parts.command.name] = _nullable(self._commands[kept])
+        if self._field:
+            columns["sent"] = self._sent[kept].ravel()
+        with replacing(path, durable=self._field) as file:
+            pq.write_table(
+                pa.table(columns),
+                file,
+                compression="snappy",
+                use_dictionary=["agent"],
+                write_statistics=["step"],
+                store_schema=False,  # so that `agent` reads back as plain text
+            )
+
+
+def _nullable(values: Floats2) -> pa.Array:
+    flat = values.ravel()
+    missing = np.isnan(flat)
+    return pa.array(flat, mask=missing if missing.any() else None)

@@ -1,0 +1,39 @@
+"""One run of a sweep. It records no steps, and returns only what the comparison shows."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from wakegrid.controller.assembly import assemble
+from wakegrid.controller.reporting.publish import gather
+from wakegrid.controller.setup import Setup
+from wakegrid.controller.simulation import Simulation
+from wakegrid.controller.site import load_site
+from wakegrid.controller.store.files import plain
+
+
+@dataclass(frozen=True)
+class Trial:
+    label: str
+    overrides: dict[str, Any]
+    seed: int
+    steps: int
+    key: str  # names the result on disk; changes with anything that would change the result
+
+
+def run_trial(site: Path, trial: Trial) -> dict[str, Any]:
+    loaded = load_site(site, trial.overrides)
+    with closing(assemble(loaded, Setup(loaded.settings.period_s, trial.seed))) as parts:
+        simulation = Simulation(parts, None)
+        simulation.run(trial.steps, Event(), lambda _: None)
+        results = gather(simulation.loop, simulation.loop_seconds)
+    return plain(
+        {
+            "label": trial.label,
+            "figures": results.figures,
+            "compared": getattr(parts.task, "compared", None),
+            "chart": results.charts[0].model_dump() if results.charts else None,
+        }
+    )

@@ -1,0 +1,175 @@
+"""LQL, MQL and NetworkMQL (Bizon Monroc, Bušić, Dubuc and Zhu 2024, hal-04560319)."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import networkx as nx
+import numpy as np
+from pydantic import Field
+
+from wakegrid.controller.arrays import Floats, Floats2, Ints, Ints2, State
+from wakegrid.controller.graph import Neighbourhoods, within_hops
+from wakegrid.controller.options import Options
+from wakegrid.controller.reporting.results import Map, Results
+from wakegrid.controller.saved import Saved
+from wakegrid.controller.setup import Setup
+from wakegrid.controller.step import Observation
+from wakegrid.controller.streams import agent_streams
+from wakegrid.plugins.learners import q_update, ranks
+
+
+class QOptions(Options):
+    discount: float = Field(0.75, ge=0, lt=1)
+    gain: float = Field(2.0, gt=0)
+    """The gain of the learning rate."""
+    temperature: float = Field(0.003, gt=0)
+    """The softmax temperature that an agent cools to, in units of reward."""
+    start_temperature: float = Field(0.003, gt=0)
+    cooling_steps: float = Field(500, gt=0)
+    """The updates, in one wind, over which the excess temperature falls by a factor of e."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What follows from one graph."""
+
+    ranks: Ints
+    exponents: Floats
+    neighbourhoods: Neighbourhoods  # empty: the whole site's reward
+
+
+class QLearning(Saved):
+    """Each agent's table is kept as rows of one pool, made on a state's first visit."""
+
+    actions: Literal["discrete"] = "discrete"
+    saved = ("time", "last_row", "streams")
+
+    def __init__(self, options: Any, setup: Setup) -> None:
+        self._options, self._task = options, setup.task
+        self._count, spaces = len(setup.agents), setup.task.spaces
+        self._rule = getattr(options, "ranks", "topological")
+        excess = max(options.start_temperature - options.temperature, 0)
+        stay = -1 if spaces.stay is None else spaces.stay
+        self._settings = np.array(
+            [options.discount, options.gain, options.temperature, excess, options.cooling_steps, stay], float
+        )
+        self.time, self._used = 0, 1
+        self._pool = np.zeros((64 * self._count, 3, spaces.actions))
+        self._rows: dict[int, Ints2] = {}  # by context
+        self._plans: dict[nx.Graph, Plan] = {}
+        self.last_row = np.zeros(self._count, dtype=np.int64)
+        self.streams = agent_streams(setup.seed, setup.agents)
+        self._policy = np.zeros(spaces.actions)
+        self._actions = np.zeros(self._count, dtype=np.int64)
+        self._everyone = Neighbourhoods.of([()] * self._count)
+
+    def act(self, observation: Observation) -> Ints:
+        rows = self._rows.get(observation.context)
+        if rows is None:
+            shape = (self._count, self._task.spaces.states + 1)
+            rows = self._rows[observation.context] = np.zeros(shape, dtype=np.int64)
+        plan = self._plans.get(observation.graph) or self.plan(observation.graph)
+        if self._used + self._count > len(self._pool):
+            self._pool = np.concatenate([self._pool, np.zeros_like(self._pool)])
+        self.time += 1
+        self._used = q_update.learn_and_act(
+            self.time,
+            self._used,
+            self._pool,
+            rows,
+            self.last_row,
+            observation.state,
+            observation.action,
+            observation.reward,
+            observation.valid,
+            plan.neighbourhoods.starts,
+            plan.neighbourhoods.members,
+            plan.exponents,
+            self._settings,
+            self.streams,
+            self._policy,
+            self._actions,
+        )
+        return self._actions
+
+    def plan(self, graph: nx.Graph) -> Plan:
+        if graph not in self._plans:
+            ranked = ranks.RULES[self._rule](ranks.acyclic(graph))
+            self._plans[graph] = self._plan(graph, ranked)
+        return self._plans[graph]
+
+    def _plan(self, graph: nx.Graph, ranked: Ints) -> Plan:
+        return Plan(ranked, ranks.exponents(ranked), self._everyone)
+
+    def contexts(self) -> list[int]:
+        return sorted(self._rows)
+
+    def preferences(self, context: int) -> tuple[np.ndarray, Floats2]:
+        """Q values by agent, state and action, and visits by agent and state."""
+        table = self._pool[self._rows[context][:, :-1]]
+        return table[:, :, q_update.VALUE], table[:, :, q_update.VISITS].sum(axis=2)
+
+    def state(self) -> State:
+        rows = np.array(list(self._rows.values()), dtype=np.int64)
+        pool = self._pool[: self._used]
+        return super().state() | {"contexts": list(self._rows), "rows": rows, "pool": pool}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._rows = dict(zip(state["contexts"], state["rows"].copy(), strict=True))
+        self._used = len(state["pool"])
+        self._pool = np.pad(state["pool"], ((0, self._count), (0, 0), (0, 0)))
+
+    def report(self, results: Results) -> None:
+        graph = getattr(self._task, "graph", None)
+        if graph is None:
+            return
+        oriented, plan = ranks.acyclic(graph), self.plan(graph)
+        if oriented is not graph:
+            results.notes.append(
+                "This graph is not a DAG. Its edges were pointed away from the first agent to rank "
+                "it, and the paper's convergence guarantee does not cover that."
+            )
+        if hasattr(self._task, "positions"):
+            x, y = self._task.positions()
+            results.maps.append(
+                Map(
+                    title="Influence graph and ranks",
+                    names=list(self._task.agents),
+                    x=x.tolist(),
+                    y=y.tolist(),
+                    values=plan.ranks.tolist(),
+                    value_label="Rank",
+                    edges=list(nx.transitive_reduction(oriented).edges),
+                    directed=True,
+                    caption=f"At the last step. Rank 0 learns slowest: the exponents run from "
+                    f"{plan.exponents.max():.2f} to {plan.exponents.min():.2f}. An edge that a "
+                    "longer path implies is not drawn.",
+                )
+            )
+
+
+class LocalQ(QLearning):
+    """Independent Q-learning: the whole site's reward, and one learning rate for all."""
+
+    class Options(QOptions):
+        exponent: float = Field(1.0, gt=0.5, le=1)
+
+    def _plan(self, graph: nx.Graph, ranked: Ints) -> Plan:
+        return Plan(0 * ranked, np.full(self._count, self._options.exponent), self._everyone)
+
+
+class MultiScaleQ(QLearning):
+    """Multi-scale Q-learning: the whole site's reward, and a time scale for each agent."""
+
+    Options = QOptions
+
+
+class NetworkMultiScaleQ(QLearning):
+    """Multi-scale Q-learning on the neighbours' rewards, with a time scale for each rank."""
+
+    class Options(QOptions):
+        ranks: Literal["appendix_d", "tree", "topological"] = "appendix_d"
+
+    def _plan(self, graph: nx.Graph, ranked: Ints) -> Plan:
+        return Plan(ranked, ranks.exponents(ranked), within_hops(graph, 1))

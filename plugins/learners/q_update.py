@@ -1,0 +1,91 @@
+"""One step of every agent's Q-learning (equations 2.6 and 4.1, and the rates of section 5)."""
+
+import math
+
+import numpy as np
+
+from wakegrid.controller.arrays import Bools, Floats, Floats3, Ints, Ints2, Streams
+from wakegrid.controller.compiled import inline, kernel
+from wakegrid.controller.streams import choose, uniform
+
+VALUE, VISITS, LAST_VISIT = range(3)  # a row of the pool holds these, by action
+DISCOUNT, GAIN, TEMPERATURE, HOT, COOLING, STAY = range(6)  # the settings
+
+
+@inline
+def learning_rate(gain: float, exponent: float, visits: float, before: float, now: float) -> float:
+    """g (1/n + (log T − log T′) / (T − T′))^l, capped at 1. T′ is the time of the last visit."""
+    if visits <= 1:
+        return 1.0
+    base = 1 / visits + math.log(now / before) / (now - before)
+    return min(1.0, gain * math.exp(exponent * math.log(base)))
+
+
+@inline
+def softmax(pool: Floats3, row: int, temperature: float, policy: Floats) -> float:
+    """Fill `policy`, and return the value that it expects."""
+    best, total, expected = -math.inf, 0.0, 0.0
+    for action in range(len(policy)):
+        best = max(best, pool[row, VALUE, action])
+    for action in range(len(policy)):
+        behind = (pool[row, VALUE, action] - best) / temperature
+        policy[action] = math.exp(behind) if behind < 0 else 1.0
+        total += policy[action]
+    for action in range(len(policy)):
+        policy[action] /= total
+        expected += policy[action] * pool[row, VALUE, action]
+    return expected
+
+
+@kernel
+def learn_and_act(
+    time: int,
+    used: int,
+    pool: Floats3,
+    rows: Ints2,
+    last_row: Ints,
+    state: Ints,
+    applied: Ints,
+    reward: Floats,
+    valid: Bools,
+    starts: Ints,
+    members: Ints,
+    exponents: Floats,
+    settings: Floats,
+    streams: Streams,
+    policy: Floats,
+    actions: Ints,
+) -> int:
+    """Returns how many rows of the pool are in use.
+
+    `rows[agent, state]` is a row of `pool`, or 0 before the first visit; its last column counts
+    the agent's updates in this context. With no `members`, every agent gets the sum of all rewards.
+    """
+    shared = 0.0 if len(members) else reward.sum()
+    for agent in range(len(state)):
+        row = rows[agent, state[agent]]
+        if row == 0:
+            row = rows[agent, state[agent]] = used
+            used += 1
+        total = shared
+        for place in range(starts[agent], starts[agent + 1]):
+            total += reward[members[place]]
+        cooled = rows[agent, -1] / settings[COOLING]
+        temperature = settings[TEMPERATURE] + settings[HOT] * math.exp(-cooled)
+        expected = softmax(pool, row, temperature, policy)
+        last, action = last_row[agent], applied[agent]
+        if last and valid[agent] and math.isfinite(total):
+            pool[last, VISITS, action] += 1
+            visits, before = pool[last, VISITS, action], pool[last, LAST_VISIT, action]
+            rate = learning_rate(settings[GAIN], exponents[agent], visits, before, time)
+            error = total + settings[DISCOUNT] * expected - pool[last, VALUE, action]
+            pool[last, VALUE, action] += rate * error
+            pool[last, LAST_VISIT, action] = time
+            rows[agent, -1] += 1
+            if last == row:
+                softmax(pool, row, temperature, policy)
+        actions[agent] = choose(policy, uniform(streams, agent))
+        if not math.isfinite(total) and settings[STAY] >= 0:  # no exploring while blind
+            actions[agent] = np.int64(settings[STAY])
+        last_row[agent] = row
+    return used

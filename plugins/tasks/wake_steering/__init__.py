@@ -1,0 +1,1 @@
+"""Wake steering: a yaw offset per turbine, for the farm's power."""

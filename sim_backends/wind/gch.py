@@ -1,0 +1,161 @@
+"""The compiled path: FLORIS's default wake model, laid out as arrays for the kernel."""
+
+import math
+
+import numpy as np
+
+from wakegrid.controller.arrays import Floats, Floats2
+from wakegrid.sim_backends.wind import gauss, gch_kernel, vortices
+from wakegrid.sim_backends.wind.farm import Farm
+
+CALM_MS = 0.1  # below this there is no power, and the equations divide by zero
+_MODELS = {
+    "velocity_model": "gauss",
+    "deflection_model": "gauss",
+    "combination_model": "sosfs",
+    "turbulence_model": "crespo_hernandez",
+}
+
+
+def uncovered(farm: Farm) -> str | None:
+    """Why the compiled path cannot run this farm, or None if it can."""
+    core = farm.core
+    for role, name in _MODELS.items():
+        if core.wake.model_strings[role].lower() != name:
+            return f"its {role} is {core.wake.model_strings[role]}"
+    if core.solver["type"] != "turbine_grid":
+        return f"its solver is {core.solver['type']}"
+    if core.flow_field.heterogeneous_inflow_config is not None:
+        return "its inflow is heterogeneous"
+    if core.wake.enable_turbine_turbulence_grid:
+        return "it has a turbulence grid on each rotor"
+    for turbine in core.farm.turbine_map:
+        if turbine.operation_model not in ("cosine-loss", "mixed"):
+            return f"{turbine.turbine_type} has the operation model {turbine.operation_model}"
+        if turbine.multi_dimensional_cp_ct or turbine.correct_cp_ct_for_tilt:
+            return f"{turbine.turbine_type} floats or has several power curves"
+    return None
+
+
+class CompiledWakes:
+    """Not for use from two threads at once: each instance has its own scratch arrays."""
+
+    engine = "compiled"
+
+    def __init__(self, farm: Farm) -> None:
+        self.farm = farm
+        count, size = len(farm.names), farm.core.solver["turbine_grid_points"]
+        grid = np.linspace(-0.25, 0.25, size) if size > 1 else np.zeros(1)
+        self._grid = tuple(grid.tolist())
+        self._curves, curve_of = _curves(farm)
+        self.rotors = _rotors(farm, grid, curve_of)
+        flow = farm.core.flow_field
+        z = self.rotors[vortices.HUB] + grid[:, None] * farm.diameter_m
+        profile = (z / flow.reference_wind_height) ** flow.wind_shear
+        self._heights = np.array([z, profile, np.abs(flow.wind_shear * profile / z) / profile.mean()])
+        self.model = _model(farm, profile.mean())
+        self._placed_rotors = np.zeros((gch_kernel.ORIGIN + 1, count))
+        self._placed_heights = np.zeros_like(self._heights)
+        self._coefficients = np.zeros((2 + 2 * size**2, count * (count + 1) // 2))
+        self._work = np.zeros((size**2 + size + 2, count))
+        self._unlimited = np.full(count, np.inf)
+        self._direction_deg = math.nan
+        self.solve(270.0, 8.0, 0.06, np.zeros(count), np.zeros(count), np.zeros(count))
+
+    def solve(
+        self,
+        direction_deg: float,
+        speed_ms: float,
+        turbulence: float,
+        yaw_deg: Floats,
+        power_w: Floats,
+        rotor_speed_ms: Floats,
+        limit_w: Floats | None = None,
+    ) -> float:
+        if direction_deg != self._direction_deg:
+            self._turn(direction_deg)
+        if speed_ms < CALM_MS:
+            power_w[:], rotor_speed_ms[:] = 0.0, speed_ms
+            return 0.0
+        return gch_kernel.solve(
+            speed_ms,
+            turbulence,
+            yaw_deg,
+            self._unlimited if limit_w is None else limit_w,
+            self.model,
+            self._curves,
+            self._placed_rotors,
+            self._placed_heights,
+            self._coefficients,
+            self._grid,
+            self._work,
+            power_w,
+            rotor_speed_ms,
+        )
+
+    def powers(self, winds: Floats2, yaw_deg: Floats2) -> Floats2:
+        power_w = np.zeros(yaw_deg.shape)
+        speeds, yaws = np.zeros(yaw_deg.shape[1]), np.ascontiguousarray(yaw_deg, dtype=float)
+        for (direction, speed, turbulence), yaw, out in zip(winds.tolist(), yaws, power_w, strict=True):
+            self.solve(float(direction), float(speed), float(turbulence), yaw, out, speeds)
+        return power_w
+
+    def _turn(self, direction_deg: float) -> None:
+        if not math.isfinite(direction_deg):
+            raise ValueError(f"the wind direction is {direction_deg}")
+        x, y = self.farm.rotated(direction_deg)
+        gch_kernel.arrange(
+            x.argsort(),
+            x,
+            y,
+            self.rotors,
+            self._heights,
+            self._grid,
+            self._placed_rotors,
+            self._placed_heights,
+            self._coefficients,
+        )
+        self._direction_deg = direction_deg
+
+
+def _curves(farm: Farm) -> tuple[np.ndarray, list[int]]:
+    """Speed, power and thrust for each type, padded to one length, and each turbine's type."""
+    distinct = {id(curve): curve for curve in farm.curves}
+    longest = max(len(curve["power"]) for curve in distinct.values())
+    tables = []
+    for curve in distinct.values():
+        table = np.array([curve["wind_speed"], 1000 * np.asarray(curve["power"]), curve["thrust_coefficient"]], float)
+        tables.append(np.pad(table, ((0, 0), (0, longest - table.shape[1])), mode="edge"))
+    numbers = {key: number for number, key in enumerate(distinct)}
+    return np.array(tables), [numbers[id(curve)] for curve in farm.curves]
+
+
+def _rotors(farm: Farm, grid: Floats, curve_of: list[int]) -> Floats2:
+    flow, columns = farm.core.flow_field, {}
+    for turbine, curve, number in zip(farm.core.farm.turbine_map, farm.curves, curve_of, strict=True):
+        if number not in columns:
+            diameter, hub = turbine.rotor_diameter, turbine.hub_height
+            top, bottom = (((hub + tip) / hub) ** flow.wind_shear for tip in (diameter / 2, -diameter / 2))
+            own = vortices.own_crossflow(diameter, top, bottom, grid)
+            density = (flow.air_density / curve["ref_air_density"]) ** (1 / 3)
+            yaw_loss = curve["cosine_loss_exponent_yaw"]
+            columns[number] = [diameter, hub, top, bottom, turbine.TSR, *own, density, yaw_loss, number]
+    return np.array([columns[number] for number in curve_of], dtype=float).T.copy()
+
+
+def _model(farm: Farm, mean_wind: float) -> Floats:
+    wake = farm.core.wake
+    deficit, deflection, added = wake.velocity_model, wake.deflection_model, wake.turbulence_model
+    model = np.zeros(gch_kernel.MEAN_WIND + 1)
+    for place, part in ((gauss.DEFICIT, deficit), (gauss.DEFLECTION, deflection)):
+        model[place : place + 4] = part.alpha, part.beta, part.ka, part.kb
+    veer = math.radians(farm.core.flow_field.wind_veer)
+    model[gauss.AD : gauss.VEER + 1] = deflection.ad, deflection.bd, deflection.dm, veer
+    model[gch_kernel.TI_INITIAL :] = (
+        *(added.initial, added.constant, added.ai, added.downstream),
+        wake.enable_secondary_steering,
+        wake.enable_yaw_added_recovery,
+        wake.enable_transverse_velocities,
+        mean_wind,
+    )
+    return model

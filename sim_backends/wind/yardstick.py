@@ -1,0 +1,134 @@
+"""How a simulated farm did, against greedy control and the optimum in the same wind."""
+
+from collections import deque
+
+import numpy as np
+
+from wakegrid.controller.arrays import Floats2, State
+from wakegrid.controller.reporting.results import Chart, Line, Results
+from wakegrid.sim_backends.wind.inflow import Wind
+from wakegrid.sim_backends.wind.optimise import serial_refine
+from wakegrid.sim_backends.wind.wakes import Wakes
+
+LAST_STEPS = 200
+MAX_SAMPLES = 4096
+CURVE_POINTS = 256
+
+
+class Yardstick:
+    """Keeps the true wind and power of evenly spaced steps, and of the last ones."""
+
+    def __init__(self, wakes: Wakes, max_offset_deg: float) -> None:
+        self._wakes, self._max_offset_deg = wakes, max_offset_deg
+        self._samples: list[tuple[float, Wind, float]] = []
+        self._last: deque[tuple[float, Wind, float]] = deque(maxlen=LAST_STEPS)
+        self._stride = 1
+        self.power_sum_w = 0.0
+
+    def add(self, step: int, wind: Wind, power_w: float) -> None:
+        sample = (step, wind, power_w)
+        self.power_sum_w += power_w
+        self._last.append(sample)
+        if step % self._stride == 0:
+            self._samples.append(sample)
+            if len(self._samples) >= MAX_SAMPLES:
+                self._stride *= 2
+                self._samples = [each for each in self._samples if each[0] % self._stride == 0]
+
+    def state(self) -> State:
+        tables = {"samples": _table(self._samples), "last": _table(self._last)}
+        return tables | {"stride": self._stride, "power_sum_w": self.power_sum_w}
+
+    def restore(self, state: State) -> None:
+        def samples(name: str) -> list[tuple[float, Wind, float]]:
+            return [(row[0], tuple(row[1:4]), row[4]) for row in state[name].tolist()]
+
+        self._samples, self._last = samples("samples"), deque(samples("last"), maxlen=LAST_STEPS)
+        self._stride, self.power_sum_w = state["stride"], state["power_sum_w"]
+
+    def report(self, results: Results) -> None:
+        if not self._samples:
+            return
+        samples, last = self._affordable(_table(self._samples)), self._affordable(_table(self._last))
+        winds, which = np.unique(np.vstack([samples, last])[:, 1:4], axis=0, return_inverse=True)
+        zeros = np.zeros((len(winds), len(self._wakes.farm.names)))
+        greedy = self._wakes.powers(winds, zeros).sum(axis=1)
+        optimum = self._optimum(winds, greedy, which)
+        greedy, optimum = (np.split(each[which], [len(samples)]) for each in (greedy, optimum))
+        steady = len(winds) == 1
+        self._figures(results, last[:, 4], greedy[1], optimum[1], steady=steady)
+        if greedy[0].sum() > 0:
+            gain = results.figures["run_gain_pct"] = 100 * (samples[:, 4].sum() / greedy[0].sum() - 1)
+            results.headlines.append(f"Over the whole run, learning included: {gain:+.2f} % against greedy.")
+        results.charts.insert(0, _chart(samples, greedy[0], optimum[0], steady=steady))
+
+    def _affordable(self, table: Floats2) -> Floats2:
+        """Fewer samples, where each distinct wind is slow to solve."""
+        pairs = len(self._wakes.farm.names) ** 2
+        most = max(20, int((2e8 if self._wakes.engine == "compiled" else 1e6) / pairs))
+        distinct = len(np.unique(table[:, 1:4], axis=0))
+        return table if distinct <= most else table[:: -(-len(table) // most)]
+
+    def _optimum(self, winds: Floats2, greedy: np.ndarray, which: np.ndarray) -> np.ndarray:
+        """Exact for a few distinct winds; for many, greedy times the mean gain on a sample."""
+        count = len(self._wakes.farm.names)
+        most = min(200, int((2e7 if self._wakes.engine == "compiled" else 1e5) / count**3))
+        if count > (600 if self._wakes.engine == "compiled" else 100):
+            return np.full(len(winds), np.nan)
+        exact = len(winds) <= max(most, 1)
+        if not exact and most < 20:
+            return np.full(len(winds), np.nan)
+        chosen = np.arange(len(winds)) if exact else which[:: -(-len(which) // most)]
+        offsets = serial_refine(self._wakes, winds[chosen], self._max_offset_deg)
+        best = self._wakes.powers(winds[chosen], offsets).sum(axis=1)
+        return best if exact else greedy * best.sum() / max(greedy[chosen].sum(), 1.0)
+
+    def _figures(
+        self, results: Results, power: np.ndarray, greedy: np.ndarray, optimum: np.ndarray, *, steady: bool
+    ) -> None:
+        ours, base, best = power.mean(), greedy.mean(), optimum.mean()
+        results.figures |= {"final_power_w": ours, "greedy_power_w": base}
+        span = f"Over the last {len(self._last)} steps the farm made {ours / 1e6:.3f} MW"
+        if base <= 0:
+            results.headlines.append(f"{span}: the wind is outside the turbines' range.")
+            return
+        gain = results.figures["gain_pct"] = 100 * (ours / base - 1)
+        sentence = f"{span}, {gain:+.2f} % against greedy control"
+        if steady and np.isfinite(best):
+            possible = 100 * (best / base - 1)
+            results.figures |= {"optimum_power_w": best, "optimum_gain_pct": possible}
+            if possible > 0.01:
+                share = results.figures["share_of_optimum_pct"] = 100 * gain / possible
+                sentence += f": {share:.1f} % of the {possible:+.2f} % that Serial-Refine finds"
+            else:
+                sentence += "; there is no gain to find in this wind"
+        results.headlines.append(f"{sentence}.")
+        if steady:
+            results.notes.append("This is one steady wind; a year's gain is far smaller.")
+
+
+def _table(samples: object) -> Floats2:
+    rows = [(step, *wind, power) for step, wind, power in samples]  # type: ignore[attr-defined]
+    return np.array(rows, dtype=float).reshape(-1, 5)
+
+
+def _chart(samples: Floats2, greedy: np.ndarray, optimum: np.ndarray, *, steady: bool) -> Chart:
+    points = min(len(samples), CURVE_POINTS if steady else CURVE_POINTS // 8)
+    spans = np.array_split(np.column_stack([samples[:, 0], samples[:, 4], greedy, optimum]), points)
+    steps, power, base, best = np.array([span.mean(axis=0) for span in spans]).T
+
+    def line(label: str, watts: np.ndarray, *, reference: bool = True) -> Line:
+        gain = np.divide(100 * (watts - base), base, out=np.full(points, np.nan), where=base > 0)
+        return Line(label=label, x=steps.tolist(), y=gain.tolist(), reference=reference)
+
+    lines = [line("This run", power, reference=False), line("Greedy", base)]
+    if np.isfinite(best).all():
+        lines.append(line("Optimum", best))
+    return Chart(
+        title="Learning curve",
+        x_label="Step",
+        y_label="Farm power above greedy, %",
+        lines=lines,
+        caption="Greedy commands zero offsets. The optimum is Serial-Refine on the true plant; "
+        "where the run met many winds, it is the mean gain on a sample of them.",
+    )
