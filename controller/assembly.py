@@ -98,14 +98,18 @@ def _check_fit(site: Site, task: protocols.Task, plant: protocols.Plant) -> None
         if not signal.optional and signal.name not in plant.signals
     ]
     if plant.command != task.command.name:
-        problems.append(f"{subject} sends {task.command.name}, but this plant takes {plant.command}")
+        problems.append(
+            f"{subject} sends {task.command.name}, but this plant takes {plant.command}"
+        )
     if problems:
         raise InputError(*problems)
 
 
 def _narrowed(site: Site, command: Command, plant: protocols.Plant) -> Command:
     low, high = getattr(plant, "command_range", (-np.inf, np.inf))
-    command = replace(command, low=np.maximum(command.low, low), high=np.minimum(command.high, high))
+    command = replace(
+        command, low=np.maximum(command.low, low), high=np.minimum(command.high, high)
+    )
     if not np.all((command.low <= command.neutral) & (command.neutral <= command.high)):
         raise InputError(f"{site.plant.where}: the range of {command.name} leaves out its neutral")
     return command
@@ -115,5 +119,7 @@ def _mask(only: Sequence[str] | None, agents: Sequence[str]) -> Any:
     if only is None:
         return None
     if unknown := [name for name in only if name not in agents]:
-        raise InputError(*(f"--agents: no agent '{name}'; {suggest(name, agents)}" for name in unknown))
+        raise InputError(
+            *(f"--agents: no agent '{name}'; {suggest(name, agents)}" for name in unknown)
+        )
     return np.isin(agents, list(only))

@@ -15,7 +15,11 @@ def plugins() -> Results:
         for kind, entries in sorted(kinds.items()):
             try:
                 found = registry.resolve(role, kind)
-                about = "" if isinstance(found, Path) else (inspect.getdoc(found) or "").partition("\n")[0]
+                about = (
+                    ""
+                    if isinstance(found, Path)
+                    else (inspect.getdoc(found) or "").partition("\n")[0]
+                )
             except LookupError as error:
                 about = "broken: see below"
                 results.notes.append(error.args[0])

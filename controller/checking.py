@@ -41,7 +41,7 @@ def _read_once(parts: Parts, results: Results) -> None:
     known = {signal.name: signal for signal in parts.task.signals}
     agents, problems = parts.task.agents, []
     cells = [[agent] for agent in agents]
-    silent = np.isnan(readings).all(axis=0)
+    silent = np.asarray(np.isnan(readings).all(axis=0))
     for name, values in zip(parts.plant.signals, readings, strict=True):
         signal = known.get(name)
         for agent, value in enumerate(values):
@@ -49,7 +49,9 @@ def _read_once(parts: Parts, results: Results) -> None:
             cells[agent].append("missing" if np.isnan(value) else f"{value:,.7g} {unit}".strip())
             if signal is None or silent[agent]:
                 continue
-            low, high = (np.broadcast_to(end, len(agents))[agent] for end in (signal.low, signal.high))
+            low, high = (
+                np.broadcast_to(end, len(agents))[agent] for end in (signal.low, signal.high)
+            )
             if value < low or value > high:
                 problems.append(
                     f"{agents[agent]}: {name} reads {value:.7g} {unit}, outside {low:.7g} to "
@@ -58,6 +60,10 @@ def _read_once(parts: Parts, results: Results) -> None:
             elif np.isnan(value) and not signal.optional:
                 problems.append(f"{agents[agent]}: {name} is missing")
     why = getattr(parts.plant, "faults", {})
-    problems += [f"{agents[i]}: {why.get(i, 'no reading')}" for i in np.flatnonzero(silent).tolist()]
-    results.tables.append(Grid(title="Readings", columns=["agent", *parts.plant.signals], rows=cells))
+    problems += [
+        f"{agents[i]}: {why.get(i, 'no reading')}" for i in np.flatnonzero(silent).tolist()
+    ]
+    results.tables.append(
+        Grid(title="Readings", columns=["agent", *parts.plant.signals], rows=cells)
+    )
     results.figures["problems"] = problems

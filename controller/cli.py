@@ -30,7 +30,9 @@ Set = Annotated[
 
 
 @app.command()
-def demo(kind: Annotated[str, typer.Argument()] = "wind", steps: Steps = None, out: Out = None) -> None:
+def demo(
+    kind: Annotated[str, typer.Argument()] = "wind", steps: Steps = None, out: Out = None
+) -> None:
     """Run a built-in site: wind, microgrid or modbus."""
     with terminal.progress() as progress:
         done = controller.demo(kind, steps=steps, out=out, progress=progress)
@@ -70,7 +72,13 @@ def run(
     """Run a site in closed loop, and write its run folder and report."""
     with terminal.progress() as progress:
         done = controller.run(
-            site, steps=steps, seed=seed, out=out, resume=resume, overrides=_settings(set_), progress=progress
+            site,
+            steps=steps,
+            seed=seed,
+            out=out,
+            resume=resume,
+            overrides=_settings(set_),
+            progress=progress,
         )
     terminal.show_run(done)
 

@@ -30,7 +30,9 @@ class Neighbourhoods:
 def within_hops(graph: nx.Graph, hops: int) -> Neighbourhoods:
     """Everyone at most `hops` edges away, whichever way the edges point."""
     if hops == 1:  # the usual case, and needed anew for every wind direction
-        return Neighbourhoods.of({agent, *nx.all_neighbors(graph, agent)} for agent in range(len(graph)))
+        return Neighbourhoods.of(
+            {agent, *nx.all_neighbors(graph, agent)} for agent in range(len(graph))
+        )
     undirected = graph.to_undirected(as_view=True) if graph.is_directed() else graph
     return Neighbourhoods.of(
         nx.single_source_shortest_path_length(undirected, agent, hops)

@@ -36,7 +36,10 @@ def _flattened(key: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield from _flattened(key, dict(enumerate(value)))
     elif isinstance(value, Path):
         with value.open("rb") as file:
-            yield key, f"a file with checksum {hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
+            yield (
+                key,
+                f"a file with checksum {hashlib.file_digest(file, 'sha256').hexdigest()[:12]}",
+            )
     else:
         yield key, value if isinstance(value, float | int | list | tuple | None) else str(value)
 
@@ -48,7 +51,11 @@ def require_same(folder: Path, before: dict[str, Any], now: dict[str, Any]) -> N
         for key, value in before.items()
         if now.get(key) != value and not any(other.startswith(f"{key}.") for other in now)
     ]
-    added = [key for key in now if key not in before and (key.endswith(".kind") or _was_null(key, before))]
+    added = [
+        key
+        for key in now
+        if key not in before and (key.endswith(".kind") or _was_null(key, before))
+    ]
     changed += [f"{folder}: cannot resume: {key} was left out before" for key in added]
     if changed:
         raise InputError(*changed[:10])

@@ -111,7 +111,11 @@ class Loop:
 
     def restore(self, state: State) -> None:
         step = self.step
-        step.index, step.time_s, self._suspended = state["step"], state["time_s"], state["suspended"]
+        step.index, step.time_s, self._suspended = (
+            state["step"],
+            state["time_s"],
+            state["suspended"],
+        )
         step.previous[:], step.applied[:] = state["previous"], state["applied"]
         self.target[:] = state["target"]
         self._all_applied = bool(step.applied.all())

@@ -60,7 +60,9 @@ class Shielded:
         elif isinstance(self._observer, Reporting):
             self._observer.report(results)
         if self._missed:
-            results.notes.append(f"The observer {self._kind} was too slow for {self._missed} steps.")
+            results.notes.append(
+                f"The observer {self._kind} was too slow for {self._missed} steps."
+            )
 
     def close(self) -> None:
         if self._thread:

@@ -116,9 +116,17 @@ def _reported(folder: RunFolder, events: Events) -> Iterator[None]:
 @contextmanager
 def _stopping_on_signals(stop: threading.Event) -> Iterator[None]:
     """SIGINT, SIGTERM and SIGHUP end the run in good order, after the step that is under way."""
-    names = ("SIGINT", "SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    names = (
+        ("SIGINT", "SIGTERM", "SIGHUP")
+        if threading.current_thread() is threading.main_thread()
+        else ()
+    )
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    numbers = [number for number in numbers if number != getattr(signal, "SIGHUP", None) or signal.getsignal(number) != signal.SIG_IGN]
+    numbers = [
+        number
+        for number in numbers
+        if number != getattr(signal, "SIGHUP", None) or signal.getsignal(number) != signal.SIG_IGN
+    ]
     before = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
     try:
         yield

@@ -17,7 +17,7 @@ MAX_STEPS = 10**12
 
 
 class Record(Options):
-    every: int = Field(1, ge=1, le=MAX_STEPS)
+    every: int = Field(default=1, ge=1, le=MAX_STEPS)
     """Keep every Nth step of a simulation."""
 
 
@@ -113,7 +113,9 @@ def load_site(path: str | Path, overrides: Mapping[str, Any] | None = None) -> S
         for role in ("task", "plant", "learner")
     )
     if task and data.get("learner") is None:
-        learner = part("learner", {"kind": getattr(task.factory, "default_learner", None)}, "learner")
+        learner = part(
+            "learner", {"kind": getattr(task.factory, "default_learner", None)}, "learner"
+        )
     guards = listed("guard", getattr(task and task.factory, "default_guards", ("readings",)))
     advisors = listed("advisor", getattr(learner and learner.factory, "default_advisors", ()))
     observers = listed("observer")

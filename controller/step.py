@@ -45,6 +45,7 @@ class Spaces:
     states: int  # Observation.state is in range(states)
     actions: int  # a discrete action is in range(actions)
     stay: int | None = None  # the action that leaves the set-point where it is, if there is one
+    try_first: tuple[tuple[int, int], ...] = ()  # (state, action) pairs to explore before others
 
 
 class Response(IntEnum):

@@ -37,7 +37,9 @@ def render(results: Results, template: str = "report.html") -> str:
 
 @cache
 def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
+    )
     templates.filters["figure"] = figure
     return templates
 

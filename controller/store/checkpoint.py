@@ -22,7 +22,9 @@ def pack(state: State) -> dict[str, np.ndarray]:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray):
-            raise TypeError(f"a checkpoint holds arrays and JSON values, not {type(value).__name__}")
+            raise TypeError(
+                f"a checkpoint holds arrays and JSON values, not {type(value).__name__}"
+            )
         name = f"a{len(arrays)}"
         arrays[name] = value.copy()
         return {"$array": name}

@@ -62,7 +62,9 @@ class Recorder:
             if signal.name in self._signals:
                 values = readings[:, self._signals.index(signal.name)]
                 values[(values < signal.low) | (values > signal.high)] = np.nan
-        return Block(self.first, self._signals, self._time_s[:count], readings, self._commands[:count])
+        return Block(
+            self.first, self._signals, self._time_s[:count], readings, self._commands[:count]
+        )
 
     def _write(self, path: Path) -> None:
         kept = slice(-self.first % self._every, self.count, self._every)

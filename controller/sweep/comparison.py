@@ -47,7 +47,9 @@ def compare(
             raise InputError(f"{name} must be at least 1, not {value}")
     size = seeds * len(learners or [None]) * prod(map(len, vary.values()))
     if not 0 < size <= MAX_TRIALS:
-        raise InputError(f"a sweep has 1 to {MAX_TRIALS:,} trials, and this one would have {size:,}")
+        raise InputError(
+            f"a sweep has 1 to {MAX_TRIALS:,} trials, and this one would have {size:,}"
+        )
     progress("Preparing", 0, None)
     base = load_site(site, overrides)
     variants = dict(_variants(base, learners, vary))
@@ -72,13 +74,17 @@ def _variants(
     own = base.document.data.get("learner") or {}
     for learner, values in product(learners or [base.learner.kind], product(*vary.values())):
         kind, *settings = learner.strip().split(":")
-        block = (own if own.get("kind") == kind else {"kind": kind}) | dict(map(parse_setting, settings))
+        block = (own if own.get("kind") == kind else {"kind": kind}) | dict(
+            map(parse_setting, settings)
+        )
         changes = dict(zip(vary, values, strict=True))
         label = ", ".join([learner.strip(), *(f"{key}={value}" for key, value in changes.items())])
         yield label, {"learner": block, **changes}
 
 
-def _trials(path: Path, label: str, overrides: dict[str, Any], seeds: int, steps: int | None) -> list[Trial]:
+def _trials(
+    path: Path, label: str, overrides: dict[str, Any], seeds: int, steps: int | None
+) -> list[Trial]:
     site = load_site(path, overrides)
     with closing(assemble(site, Setup(site.settings.period_s))) as parts:
         if not parts.plant.simulated:
@@ -92,7 +98,11 @@ def _trials(path: Path, label: str, overrides: dict[str, Any], seeds: int, steps
 
 def _folder(out: str | Path | None, name: str) -> Path:
     folder = Path(out) if out else fresh_path(f"compare-{name}")
-    if folder.exists() and not (folder / "trials").is_dir() and (folder.is_file() or any(folder.iterdir())):
+    if (
+        folder.exists()
+        and not (folder / "trials").is_dir()
+        and (folder.is_file() or any(folder.iterdir()))
+    ):
         raise InputError(f"{folder} already exists and is not a comparison; choose another --out")
     try:
         (folder / "trials").mkdir(parents=True, exist_ok=True)

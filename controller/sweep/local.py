@@ -13,7 +13,9 @@ from wakegrid.controller.errors import RunError
 from wakegrid.controller.sweep.trial import Trial, run_trial
 
 
-def run_locally(site: Path, trials: Sequence[Trial], jobs: int | None) -> Iterator[tuple[Trial, Any]]:
+def run_locally(
+    site: Path, trials: Sequence[Trial], jobs: int | None
+) -> Iterator[tuple[Trial, Any]]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     jobs = min(jobs or cores or 1, len(trials))
     if jobs <= 1:
@@ -24,7 +26,9 @@ def run_locally(site: Path, trials: Sequence[Trial], jobs: int | None) -> Iterat
         futures = {pool.submit(run_trial, site, trial): trial for trial in trials}
         yield from ((futures[future], future.result()) for future in as_completed(futures))
     except BrokenProcessPool:
-        raise RunError("a worker process died; repeat the command with the same --out to continue") from None
+        raise RunError(
+            "a worker process died; repeat the command with the same --out to continue"
+        ) from None
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

@@ -19,22 +19,33 @@ def write_summary(folder: Path, name: str, trials: list[dict[str, Any]]) -> Resu
         groups.setdefault(trial["label"], []).append(trial)
     numeric = list(
         dict.fromkeys(
-            key for trial in trials for key, value in trial["figures"].items() if type(value) in (int, float)
+            key
+            for trial in trials
+            for key, value in trial["figures"].items()
+            if type(value) in (int, float)
         )
     )
     common = ("steps", "agents", "seed", "loop_seconds")
-    shown = [key for key in trials[0]["compared"] or numeric if key in numeric and key not in common]
+    shown = [
+        key for key in trials[0]["compared"] or numeric if key in numeric and key not in common
+    ]
     results = Results(title=f"Comparison on {name}")
     rows, summary = [], {}
     for label, group in groups.items():
-        values = np.array([[trial["figures"].get(key) for key in numeric] for trial in group], float)
+        values = np.array(
+            [[trial["figures"].get(key) for key in numeric] for trial in group], float
+        )
         summary[label] = {
             key: dict(zip(("mean", "std", "ci95"), each, strict=True))
-            for key, *each in zip(numeric, *(column.tolist() for column in _spread(values)), strict=True)
+            for key, *each in zip(
+                numeric, *(column.tolist() for column in _spread(values)), strict=True
+            )
         }
         rows.append([label, *(_cell(**summary[label][key]) for key in shown)])
     seeds, steps = len(trials) // len(groups), trials[0]["figures"]["steps"]
-    caption = f"Mean ± 95 % confidence interval (standard deviation) of {seeds} seeds, {steps:,} steps."
+    caption = (
+        f"Mean ± 95 % confidence interval (standard deviation) of {seeds} seeds, {steps:,} steps."
+    )
     results.tables.append(Grid(title="Results", columns=["", *shown], rows=rows, caption=caption))
     if all(trial["chart"] for trial in trials):
         results.charts.append(_chart(groups))
@@ -48,9 +59,15 @@ def write_summary(folder: Path, name: str, trials: list[dict[str, Any]]) -> Resu
 
 def _spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Mean, standard deviation and Student's interval, over the first axis."""
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # one seed has no spread
+    with warnings.catch_warnings(
+        action="ignore", category=RuntimeWarning
+    ):  # one seed has no spread
         deviation = values.std(axis=0, ddof=1)
-    return values.mean(axis=0), deviation, stdtrit(len(values) - 1, 0.975) * deviation / len(values) ** 0.5
+    return (
+        values.mean(axis=0),
+        deviation,
+        stdtrit(len(values) - 1, 0.975) * deviation / len(values) ** 0.5,
+    )
 
 
 def _cell(mean: float, std: float, ci95: float) -> str:
@@ -65,7 +82,9 @@ def _chart(groups: dict[str, list[dict[str, Any]]]) -> Chart:
     for label, group in groups.items():
         curves = [trial["chart"]["lines"][0] for trial in group]
         x = np.array(curves[0]["x"], float)
-        mean, _, interval = _spread(np.array([np.interp(x, each["x"], np.array(each["y"], float)) for each in curves]))
+        mean, _, interval = _spread(
+            np.array([np.interp(x, each["x"], np.array(each["y"], float)) for each in curves])
+        )
         lines.append(Line(label=label, x=x.tolist(), y=mean.tolist(), spread=interval.tolist()))
     chart.lines = lines + [line for line in chart.lines if line.reference]
     chart.caption = "Bands are 95 % confidence intervals; dashed lines belong to the first trial."

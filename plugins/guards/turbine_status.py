@@ -46,19 +46,28 @@ class TurbineStatus(Saved):
         self.astray = np.zeros(count, dtype=np.int64)  # periods in a row
 
     def inspect(self, step: Step, trip: Trip) -> None:
-        if _judge(step.readings, step.previous, step.applied, self._limits, self.astray, self._verdict):
+        if _judge(
+            step.readings, step.previous, step.applied, self._limits, self.astray, self._verdict
+        ):
             trip_each(self._verdict, _REASONS, trip)
 
 
 @kernel
 def _judge(
-    readings: Floats2, previous: Floats, applied: Bools, limits: Floats2, astray: Ints, verdict: Ints
+    readings: Floats2,
+    previous: Floats,
+    applied: Bools,
+    limits: Floats2,
+    astray: Ints,
+    verdict: Ints,
 ) -> bool:
     found = False
     for agent in range(len(verdict)):
         power, limit = readings[POWER, agent], readings[LIMIT, agent]
         gap = abs(readings[OFFSET, agent] - previous[agent])
-        astray[agent] = astray[agent] + 1 if applied[agent] and gap > limits[TOLERANCE_DEG, agent] else 0
+        astray[agent] = (
+            astray[agent] + 1 if applied[agent] and gap > limits[TOLERANCE_DEG, agent] else 0
+        )
         if power <= 0 or readings[STATUS, agent] < 1 or readings[STATUS, agent] > 1:
             verdict[agent] = 1
         elif limit < 0.99 * limits[RATED_W, agent] and power > 0.8 * limit:

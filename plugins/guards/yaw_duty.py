@@ -30,7 +30,12 @@ class YawDuty(Saved):
     def __init__(self, options: Any, setup: Setup) -> None:
         count, rate = len(setup.agents), float(setup.task.command.rate_per_s.min())
         self._limits = np.array(
-            [options.max_duty * 3600 * rate, options.max_starts_per_hour, rate * setup.period_s, setup.task.command.high.max()]
+            [
+                options.max_duty * 3600 * rate,
+                options.max_starts_per_hour,
+                rate * setup.period_s,
+                setup.task.command.high.max(),
+            ]
         )
         self.history = np.zeros((MINUTES, 2, count))
         self.used = np.zeros((3, count))
@@ -40,12 +45,23 @@ class YawDuty(Saved):
 
     def inspect(self, step: Step, trip: Trip) -> None:
         if self.any_blocked:
-            trip(self.blocked, Response.HOLD, "the yaw drive has used its travel or starts for the hour")
+            trip(
+                self.blocked,
+                Response.HOLD,
+                "the yaw drive has used its travel or starts for the hour",
+            )
 
     def limit(self, step: Step) -> None:
         before, self.minute = self.minute, max(self.minute, int(step.time_s // 60))
         self.any_blocked = _ration(
-            step.command, step.previous, before, self.minute, self._limits, self.history, self.used, self.blocked
+            step.command,
+            step.previous,
+            before,
+            self.minute,
+            self._limits,
+            self.history,
+            self.used,
+            self.blocked,
         )
 
 
@@ -60,7 +76,7 @@ def _ration(
     used: Floats2,
     blocked: Bools,
 ) -> bool:
-    """`used` is the sum of `history`, and `limits` is travel, starts, one period's reach and range."""
+    """`used` sums `history`. `limits` is travel, starts, one period's reach, and range."""
     for expired in range(max(before, minute - MINUTES) + 1, minute + 1):
         for kind in (TRAVEL, STARTS):
             for agent in range(len(command)):
@@ -73,9 +89,13 @@ def _ration(
         start = change != 0 and change * used[MOTION, agent] <= 0
         # The way back to zero is always open, so it is kept in reserve.
         way_back = abs(previous[agent] + change)
-        blocked[agent] = change != 0 and command[agent] != 0 and (
-            used[TRAVEL, agent] + abs(change) + way_back > limits[TRAVEL] + 1e-9
-            or used[STARTS, agent] + start + 1 > limits[STARTS]
+        blocked[agent] = (
+            change != 0
+            and command[agent] != 0
+            and (
+                used[TRAVEL, agent] + abs(change) + way_back > limits[TRAVEL] + 1e-9
+                or used[STARTS, agent] + start + 1 > limits[STARTS]
+            )
         )
         if blocked[agent]:
             command[agent], change, start, found = previous[agent], 0.0, False, True

@@ -19,14 +19,17 @@ from wakegrid.plugins.learners import q_update, ranks
 
 
 class QOptions(Options):
-    discount: float = Field(0.75, ge=0, lt=1)
+    discount: float = Field(0.3, ge=0, lt=1)
     gain: float = Field(2.0, gt=0)
     """The gain of the learning rate."""
-    temperature: float = Field(0.003, gt=0)
-    """The softmax temperature that an agent cools to, in units of reward."""
-    start_temperature: float = Field(0.003, gt=0)
-    cooling_steps: float = Field(500, gt=0)
-    """The updates, in one wind, over which the excess temperature falls by a factor of e."""
+    temperature: float = Field(0.0003, gt=0)
+    """Of the softmax, in units of reward."""
+    floor: float = Field(0.05, ge=0, le=1)
+    """The least softmax weight, so that one unlucky sample does not bar an action for good."""
+    stay_weight: float = Field(25, gt=0)
+    """Multiplies the weight of not moving. Rare moves are seldom confused with a neighbour's."""
+    optimism: float = Field(0.1, ge=0)
+    """The initial value of the actions that the task says to try first."""
 
 
 @dataclass(frozen=True)
@@ -48,11 +51,12 @@ class QLearning(Saved):
         self._options, self._task = options, setup.task
         self._count, spaces = len(setup.agents), setup.task.spaces
         self._rule = getattr(options, "ranks", "topological")
-        excess = max(options.start_temperature - options.temperature, 0)
         stay = -1 if spaces.stay is None else spaces.stay
-        self._settings = np.array(
-            [options.discount, options.gain, options.temperature, excess, options.cooling_steps, stay], float
-        )
+        settings = (options.discount, options.gain, options.temperature, options.floor)
+        self._settings = np.array([*settings, stay, options.stay_weight], dtype=float)
+        self._initial = np.zeros((spaces.states, spaces.actions))
+        for state, action in spaces.try_first:
+            self._initial[state, action] = options.optimism
         self.time, self._used = 0, 1
         self._pool = np.zeros((64 * self._count, 3, spaces.actions))
         self._rows: dict[int, Ints2] = {}  # by context
@@ -66,7 +70,7 @@ class QLearning(Saved):
     def act(self, observation: Observation) -> Ints:
         rows = self._rows.get(observation.context)
         if rows is None:
-            shape = (self._count, self._task.spaces.states + 1)
+            shape = (self._count, self._task.spaces.states)
             rows = self._rows[observation.context] = np.zeros(shape, dtype=np.int64)
         plan = self._plans.get(observation.graph) or self.plan(observation.graph)
         if self._used + self._count > len(self._pool):
@@ -86,6 +90,7 @@ class QLearning(Saved):
             plan.neighbourhoods.members,
             plan.exponents,
             self._settings,
+            self._initial,
             self.streams,
             self._policy,
             self._actions,
@@ -105,9 +110,10 @@ class QLearning(Saved):
         return sorted(self._rows)
 
     def preferences(self, context: int) -> tuple[np.ndarray, Floats2]:
-        """Q values by agent, state and action, and visits by agent and state."""
-        table = self._pool[self._rows[context][:, :-1]]
-        return table[:, :, q_update.VALUE], table[:, :, q_update.VISITS].sum(axis=2)
+        """Learned Q values by agent, state and action, and visits by agent and state."""
+        table = self._pool[self._rows[context]]
+        visits = table[:, :, q_update.VISITS]
+        return np.where(visits > 0, table[:, :, q_update.VALUE], 0.0), visits.sum(axis=2)
 
     def state(self) -> State:
         rows = np.array(list(self._rows.values()), dtype=np.int64)

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from wakegrid.controller.arrays import Bools, Floats, Floats3, Ints, Ints2, Streams
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, Ints2, Streams
 from wakegrid.controller.compiled import inline, kernel
 from wakegrid.controller.streams import choose, uniform
 
 VALUE, VISITS, LAST_VISIT = range(3)  # a row of the pool holds these, by action
-DISCOUNT, GAIN, TEMPERATURE, HOT, COOLING, STAY = range(6)  # the settings
+DISCOUNT, GAIN, TEMPERATURE, FLOOR, STAY, STAY_WEIGHT = range(6)  # the settings
 
 
 @inline
@@ -22,14 +22,19 @@ def learning_rate(gain: float, exponent: float, visits: float, before: float, no
 
 
 @inline
-def softmax(pool: Floats3, row: int, temperature: float, policy: Floats) -> float:
-    """Fill `policy`, and return the value that it expects."""
+def softmax(pool: Floats3, row: int, settings: Floats, policy: Floats) -> float:
+    """Fill `policy`, and return the value that it expects.
+
+    The weights exp((Q − max Q) / τ) are held above a floor, and that of staying is multiplied.
+    """
     best, total, expected = -math.inf, 0.0, 0.0
     for action in range(len(policy)):
         best = max(best, pool[row, VALUE, action])
     for action in range(len(policy)):
-        behind = (pool[row, VALUE, action] - best) / temperature
-        policy[action] = math.exp(behind) if behind < 0 else 1.0
+        behind = (pool[row, VALUE, action] - best) / settings[TEMPERATURE]
+        policy[action] = max(math.exp(behind), settings[FLOOR]) if behind < 0 else 1.0
+        if action == settings[STAY]:
+            policy[action] *= settings[STAY_WEIGHT]
         total += policy[action]
     for action in range(len(policy)):
         policy[action] /= total
@@ -52,14 +57,15 @@ def learn_and_act(
     members: Ints,
     exponents: Floats,
     settings: Floats,
+    initial: Floats2,
     streams: Streams,
     policy: Floats,
     actions: Ints,
 ) -> int:
     """Returns how many rows of the pool are in use.
 
-    `rows[agent, state]` is a row of `pool`, or 0 before the first visit; its last column counts
-    the agent's updates in this context. With no `members`, every agent gets the sum of all rewards.
+    `rows[agent, state]` is a row of `pool`, or 0 before the first visit. With no `members`,
+    every agent gets the sum of all rewards.
     """
     shared = 0.0 if len(members) else reward.sum()
     for agent in range(len(state)):
@@ -67,12 +73,12 @@ def learn_and_act(
         if row == 0:
             row = rows[agent, state[agent]] = used
             used += 1
+            for action in range(len(policy)):
+                pool[row, VALUE, action] = initial[state[agent], action]
         total = shared
         for place in range(starts[agent], starts[agent + 1]):
             total += reward[members[place]]
-        cooled = rows[agent, -1] / settings[COOLING]
-        temperature = settings[TEMPERATURE] + settings[HOT] * math.exp(-cooled)
-        expected = softmax(pool, row, temperature, policy)
+        expected = softmax(pool, row, settings, policy)
         last, action = last_row[agent], applied[agent]
         if last and valid[agent] and math.isfinite(total):
             pool[last, VISITS, action] += 1
@@ -81,9 +87,8 @@ def learn_and_act(
             error = total + settings[DISCOUNT] * expected - pool[last, VALUE, action]
             pool[last, VALUE, action] += rate * error
             pool[last, LAST_VISIT, action] = time
-            rows[agent, -1] += 1
             if last == row:
-                softmax(pool, row, temperature, policy)
+                softmax(pool, row, settings, policy)
         actions[agent] = choose(policy, uniform(streams, agent))
         if not math.isfinite(total) and settings[STAY] >= 0:  # no exploring while blind
             actions[agent] = np.int64(settings[STAY])

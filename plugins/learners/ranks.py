@@ -25,7 +25,9 @@ def acyclic(graph: nx.Graph) -> nx.DiGraph:
     depth = {node: hops for hops, layer in enumerate(nx.bfs_layers(plain, roots)) for node in layer}
     oriented = nx.empty_graph(len(plain), nx.DiGraph)
     oriented.add_edges_from(
-        sorted(edge, key=lambda node: (depth[node], node)) for edge in plain.edges if edge[0] != edge[1]
+        sorted(edge, key=lambda node: (depth[node], node))
+        for edge in plain.edges
+        if edge[0] != edge[1]
     )
     return oriented
 

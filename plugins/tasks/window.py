@@ -13,7 +13,12 @@ class Window(Saved):
     saved = ("age", "first", "drift", "clean")
 
     def __init__(
-        self, shape: tuple[int, int], period_s: float, settle_s: float, average_s: float, angles: tuple[int, ...] = ()
+        self,
+        shape: tuple[int, int],
+        period_s: float,
+        settle_s: float,
+        average_s: float,
+        angles: tuple[int, ...] = (),
     ) -> None:
         """`angles` are the rows that hold degrees on a circle."""
         self._settle = max(1, math.ceil(settle_s / period_s - 1e-9))

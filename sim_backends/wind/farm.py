@@ -59,8 +59,13 @@ class Farm:
     @cached_property
     def rated_speed_ms(self) -> Floats:
         """The lowest tabulated speed with 99 % of the highest power."""
-        rated = (np.argmax(np.asarray(each["power"]) >= 0.99 * np.max(each["power"])) for each in self.curves)
-        return np.array([each["wind_speed"][row] for each, row in zip(self.curves, rated, strict=True)], float)
+        rated = (
+            np.argmax(np.asarray(each["power"]) >= 0.99 * np.max(each["power"]))
+            for each in self.curves
+        )
+        return np.array(
+            [each["wind_speed"][row] for each, row in zip(self.curves, rated, strict=True)], float
+        )
 
     def rotated(self, direction_deg: Any) -> tuple[Floats, Floats]:
         """Downwind and crosswind coordinates; an array of directions gives a row for each.
@@ -161,7 +166,9 @@ def _prepare(path: Path, config: dict[str, Any]) -> float:
             "turbulence_intensities and turbine_grid_points must be numbers"
         ) from None
     if layout.ndim != 2 or not 1 <= layout.shape[1] <= MAX_TURBINES:
-        raise InputError(f"{path}: a farm has 1 to {MAX_TURBINES:,} turbines, not {layout[0].size:,}")
+        raise InputError(
+            f"{path}: a farm has 1 to {MAX_TURBINES:,} turbines, not {layout[0].size:,}"
+        )
     if not np.isfinite(layout).all():
         raise InputError(f"{path}: farm.layout_x and layout_y must be finite numbers")
     if not 1 <= points <= MAX_GRID_POINTS:
@@ -187,14 +194,18 @@ def _prepare(path: Path, config: dict[str, Any]) -> float:
 def _check_turbines(farm: Farm) -> None:
     for turbine, curve in zip(farm.core.farm.turbine_map, farm.curves, strict=True):
         subject = f"{farm.path}: turbine type {turbine.turbine_type}"
-        speeds, power, thrust = (curve[key] for key in ("wind_speed", "power", "thrust_coefficient"))
+        speeds, power, thrust = (
+            curve[key] for key in ("wind_speed", "power", "thrust_coefficient")
+        )
         if not 0 < turbine.rotor_diameter / 2 < turbine.hub_height:
             raise InputError(f"{subject}: hub_height must exceed half of a positive rotor_diameter")
         if not len(speeds) == len(power) == len(thrust) or np.any(np.diff(speeds) < 0):
             raise InputError(f"{subject}: its table needs equally long columns and rising speeds")
         betz_kw = 16 / 27 * 0.5 * 1.225 * turbine.rotor_area * np.max(speeds) ** 3 / 1000
         if not 0 < np.max(power) <= betz_kw:
-            raise InputError(f"{subject}: a power of {np.max(power):g} is not possible; it is in kW")
+            raise InputError(
+                f"{subject}: a power of {np.max(power):g} is not possible; it is in kW"
+            )
 
 
 def _check_spacing(farm: Farm) -> None:
@@ -213,5 +224,5 @@ def _check_spacing(farm: Farm) -> None:
         if distance[index, 1] < (farm.diameter_m[index] + farm.diameter_m[other]) / 4:
             raise InputError(
                 f"{farm.path}: {farm.names[index]} and {farm.names[other]} are "
-                f"{distance[index, 1]:.3g} m apart, so their rotors collide; is a position repeated?"
+                f"{distance[index, 1]:.3g} m apart, so they collide; is a position repeated?"
             )

@@ -21,7 +21,12 @@ def _core_length(model: Floats, part: int, base: float, root: float, turbulence:
 
 @inline
 def wake_shape(
-    model: Floats, diameter: float, thrust: float, cos_yaw: float, cos_veer: float, turbulence: float
+    model: Floats,
+    diameter: float,
+    thrust: float,
+    cos_yaw: float,
+    cos_veer: float,
+    turbulence: float,
 ) -> Shape:
     """Core length, growth rate, width at the rotor, and width and height at the core's end."""
     root = math.sqrt(1 - thrust)

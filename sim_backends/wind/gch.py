@@ -52,7 +52,9 @@ class CompiledWakes:
         flow = farm.core.flow_field
         z = self.rotors[vortices.HUB] + grid[:, None] * farm.diameter_m
         profile = (z / flow.reference_wind_height) ** flow.wind_shear
-        self._heights = np.array([z, profile, np.abs(flow.wind_shear * profile / z) / profile.mean()])
+        self._heights = np.array(
+            [z, profile, np.abs(flow.wind_shear * profile / z) / profile.mean()]
+        )
         self.model = _model(farm, profile.mean())
         self._placed_rotors = np.zeros((gch_kernel.ORIGIN + 1, count))
         self._placed_heights = np.zeros_like(self._heights)
@@ -96,7 +98,9 @@ class CompiledWakes:
     def powers(self, winds: Floats2, yaw_deg: Floats2) -> Floats2:
         power_w = np.zeros(yaw_deg.shape)
         speeds, yaws = np.zeros(yaw_deg.shape[1]), np.ascontiguousarray(yaw_deg, dtype=float)
-        for (direction, speed, turbulence), yaw, out in zip(winds.tolist(), yaws, power_w, strict=True):
+        for (direction, speed, turbulence), yaw, out in zip(
+            winds.tolist(), yaws, power_w, strict=True
+        ):
             self.solve(float(direction), float(speed), float(turbulence), yaw, out, speeds)
         return power_w
 
@@ -124,7 +128,10 @@ def _curves(farm: Farm) -> tuple[np.ndarray, list[int]]:
     longest = max(len(curve["power"]) for curve in distinct.values())
     tables = []
     for curve in distinct.values():
-        table = np.array([curve["wind_speed"], 1000 * np.asarray(curve["power"]), curve["thrust_coefficient"]], float)
+        table = np.array(
+            [curve["wind_speed"], 1000 * np.asarray(curve["power"]), curve["thrust_coefficient"]],
+            float,
+        )
         tables.append(np.pad(table, ((0, 0), (0, longest - table.shape[1])), mode="edge"))
     numbers = {key: number for number, key in enumerate(distinct)}
     return np.array(tables), [numbers[id(curve)] for curve in farm.curves]
@@ -132,14 +139,28 @@ def _curves(farm: Farm) -> tuple[np.ndarray, list[int]]:
 
 def _rotors(farm: Farm, grid: Floats, curve_of: list[int]) -> Floats2:
     flow, columns = farm.core.flow_field, {}
-    for turbine, curve, number in zip(farm.core.farm.turbine_map, farm.curves, curve_of, strict=True):
+    for turbine, curve, number in zip(
+        farm.core.farm.turbine_map, farm.curves, curve_of, strict=True
+    ):
         if number not in columns:
             diameter, hub = turbine.rotor_diameter, turbine.hub_height
-            top, bottom = (((hub + tip) / hub) ** flow.wind_shear for tip in (diameter / 2, -diameter / 2))
+            top, bottom = (
+                ((hub + tip) / hub) ** flow.wind_shear for tip in (diameter / 2, -diameter / 2)
+            )
             own = vortices.own_crossflow(diameter, top, bottom, grid)
             density = (flow.air_density / curve["ref_air_density"]) ** (1 / 3)
             yaw_loss = curve["cosine_loss_exponent_yaw"]
-            columns[number] = [diameter, hub, top, bottom, turbine.TSR, *own, density, yaw_loss, number]
+            columns[number] = [
+                diameter,
+                hub,
+                top,
+                bottom,
+                turbine.TSR,
+                *own,
+                density,
+                yaw_loss,
+                number,
+            ]
     return np.array([columns[number] for number in curve_of], dtype=float).T.copy()
 
 

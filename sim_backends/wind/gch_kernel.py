@@ -50,7 +50,9 @@ def arrange(
                 placed_heights[kind, row, place] = heights[kind, row, turbine]
     start, x, y = 0, placed_rotors[X], placed_rotors[Y]
     for source in range(count):
-        vortices.fill_coefficients(source, x, y, placed_rotors, placed_heights, grid, coefficients, start)
+        vortices.fill_coefficients(
+            source, x, y, placed_rotors, placed_heights, grid, coefficients, start
+        )
         start += count - source
 
 
@@ -93,10 +95,14 @@ def solve(
         total += power
         induction = 0.5 / cos_yaw * (1 - math.sqrt(1 - thrust * cos_yaw))
         full_pair = math.pi / 8 * diameter * speed * model[MEAN_WIND] * thrust
-        hub = math.pi / 2 * diameter * induction * (1 - induction) * wind / rotors[TIP_SPEED_RATIO, i]
+        hub = (
+            math.pi / 2 * diameter * induction * (1 - induction) * wind / rotors[TIP_SPEED_RATIO, i]
+        )
         steered = yaw
         if model[STEERING]:  # the yaw whose own vortices would give the crosswind found here
-            ratio = 2 * (crosswind[i] - hub * rotors[OWN_HUB, i]) / (full_pair * rotors[OWN_PAIR, i])
+            ratio = (
+                2 * (crosswind[i] - hub * rotors[OWN_HUB, i]) / (full_pair * rotors[OWN_PAIR, i])
+            )
             steered += 0.5 * math.asin(min(max(ratio, -1.0), 1.0))
         if model[TRANSVERSE]:
             pair = full_pair * sin_yaw * cos_yaw
@@ -222,8 +228,12 @@ def _cast_wake(
                 shape, path = first_shape, first_path
                 if column:
                     own = work[first_turbulence + column, i]
-                    shape = gauss.wake_shape(model, diameter, thrust, cos_yaw, cos_veer, own + mixing)
-                    path = gauss.wake_path(model, diameter, thrust, steered, cos_steered, cos_veer, own)
+                    shape = gauss.wake_shape(
+                        model, diameter, thrust, cos_yaw, cos_veer, own + mixing
+                    )
+                    path = gauss.wake_path(
+                        model, diameter, thrust, steered, cos_steered, cos_veer, own
+                    )
                 width, height = gauss.widths(shape, downwind)
                 centre = gauss.deflection(model, path, downwind)
                 peak = gauss.centre_deficit(loading, width, height)

@@ -49,7 +49,8 @@ class MarkovOptions(Options):
         states = len(self.directions_deg) * len(self.speeds_ms)
         rows = self.transitions
         if rows is not None and (
-            len(rows) != states or any(len(row) != states or abs(sum(row) - 1) > 1e-6 for row in rows)
+            len(rows) != states
+            or any(len(row) != states or abs(sum(row) - 1) > 1e-6 for row in rows)
         ):
             raise ValueError(f"transitions needs {states} rows of {states} chances that sum to 1")
         return self
@@ -120,7 +121,9 @@ class Markov(Saved):
         elif draw >= self._options.stay:
             speeds = len(self._options.speeds_ms)
             moves = [move for move in (-1, 1) if 0 <= self.current % speeds + move < speeds]
-            moves += [move for move in (-speeds, speeds) if 0 <= self.current + move < len(self._winds)]
+            moves += [
+                move for move in (-speeds, speeds) if 0 <= self.current + move < len(self._winds)
+            ]
             self.current += moves[int(self.rng.random() * len(moves))] if moves else 0
         return wind
 
@@ -131,7 +134,10 @@ class Series(Saved):
     def __init__(self, options: WindOptions, turbulence: float, period_s: float) -> None:
         assert options.series
         table = read_table(
-            options.series, [TIME, SPEED, DIRECTION], decimal=options.decimal, day_first=options.day_first
+            options.series,
+            [TIME, SPEED, DIRECTION],
+            decimal=options.decimal,
+            day_first=options.day_first,
         )
         rows, times = table.time_order(table.find(*TIME) or "")
         columns = [
@@ -143,7 +149,9 @@ class Series(Saved):
         if column and options.turbulence_intensity is None:
             columns[2] = table.numbers(column, low=0, missing=True)
             # Single rows pass 1 in a calm; a column in per cent is past it throughout.
-            if np.nanmedian(np.append(columns[2], 0)) >= MAX_TURBULENCE or np.all(columns[2] >= MAX_TURBULENCE):
+            if np.nanmedian(np.append(columns[2], 0)) >= MAX_TURBULENCE or np.all(
+                columns[2] >= MAX_TURBULENCE
+            ):
                 place = table.where(int(np.argmax(columns[2] >= MAX_TURBULENCE)), column)
                 raise InputError(f"{place}: turbulence intensity is a fraction, so 6 % is 0.06")
             columns[2] = np.where(np.isnan(columns[2]), turbulence, columns[2])

@@ -99,5 +99,7 @@ def _true_farm(options: Any, setup: Setup) -> Farm:
     else:
         raise ValueError("the task names no wind farm, so the plant needs its own `farm`")
     if len(farm.names) != len(setup.agents):
-        raise ValueError(f"{farm.path} has {len(farm.names)} turbines, the task {len(setup.agents)}")
+        raise ValueError(
+            f"{farm.path} has {len(farm.names)} turbines, the task {len(setup.agents)}"
+        )
     return farm

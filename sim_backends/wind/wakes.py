@@ -62,14 +62,20 @@ class FlorisWakes:
         rotor_speed_ms: Floats,
         limit_w: Floats | None = None,
     ) -> float:
-        power_w[:] = self._run(np.array([[direction_deg, speed_ms, turbulence]]), yaw_deg[None], limit_w)[0]
-        rotor_speed_ms[:] = speed_ms if speed_ms < CALM_MS else self._model.turbine_average_velocities[0]
+        power_w[:] = self._run(
+            np.array([[direction_deg, speed_ms, turbulence]]), yaw_deg[None], limit_w
+        )[0]
+        rotor_speed_ms[:] = (
+            speed_ms if speed_ms < CALM_MS else self._model.turbine_average_velocities[0]
+        )
         return float(power_w.sum())
 
     def powers(self, winds: Floats2, yaw_deg: Floats2) -> Floats2:
         size = max(1, _BATCH_TURBINES // yaw_deg.shape[1])
         starts = range(0, len(winds), size)
-        return np.concatenate([self._run(winds[i : i + size], yaw_deg[i : i + size]) for i in starts])
+        return np.concatenate(
+            [self._run(winds[i : i + size], yaw_deg[i : i + size]) for i in starts]
+        )
 
     def _run(self, winds: Floats2, yaw_deg: Floats2, limit_w: Floats | None = None) -> Floats2:
         if not np.isfinite(winds).all():
@@ -91,7 +97,9 @@ class FlorisWakes:
     def _set_winds(self, winds: Floats2) -> None:
         varying = self.farm.config["flow_field"].get("heterogeneous_inflow_config")
         if varying:
-            varying = varying | {"speed_multipliers": np.tile(varying["speed_multipliers"], (len(winds), 1))}
+            varying = varying | {
+                "speed_multipliers": np.tile(varying["speed_multipliers"], (len(winds), 1))
+            }
         self._model.reset_operation()
         self._model.set(
             wind_directions=winds[:, 0].astype(float),

@@ -1,6 +1,7 @@
 """How a simulated farm did, against greedy control and the optimum in the same wind."""
 
 from collections import deque
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -49,17 +50,24 @@ class Yardstick:
     def report(self, results: Results) -> None:
         if not self._samples:
             return
-        samples, last = self._affordable(_table(self._samples)), self._affordable(_table(self._last))
+        samples, last = (
+            self._affordable(_table(self._samples)),
+            self._affordable(_table(self._last)),
+        )
         winds, which = np.unique(np.vstack([samples, last])[:, 1:4], axis=0, return_inverse=True)
         zeros = np.zeros((len(winds), len(self._wakes.farm.names)))
-        greedy = self._wakes.powers(winds, zeros).sum(axis=1)
-        optimum = self._optimum(winds, greedy, which)
-        greedy, optimum = (np.split(each[which], [len(samples)]) for each in (greedy, optimum))
+        base = self._wakes.powers(winds, zeros).sum(axis=1)
+        best = self._optimum(winds, base, which)
+        greedy, optimum = (np.split(each[which], [len(samples)]) for each in (base, best))
         steady = len(winds) == 1
         self._figures(results, last[:, 4], greedy[1], optimum[1], steady=steady)
         if greedy[0].sum() > 0:
-            gain = results.figures["run_gain_pct"] = 100 * (samples[:, 4].sum() / greedy[0].sum() - 1)
-            results.headlines.append(f"Over the whole run, learning included: {gain:+.2f} % against greedy.")
+            gain = results.figures["run_gain_pct"] = 100 * (
+                samples[:, 4].sum() / greedy[0].sum() - 1
+            )
+            results.headlines.append(
+                f"Over the whole run, learning included: {gain:+.2f} % against greedy."
+            )
         results.charts.insert(0, _chart(samples, greedy[0], optimum[0], steady=steady))
 
     def _affordable(self, table: Floats2) -> Floats2:
@@ -84,7 +92,13 @@ class Yardstick:
         return best if exact else greedy * best.sum() / max(greedy[chosen].sum(), 1.0)
 
     def _figures(
-        self, results: Results, power: np.ndarray, greedy: np.ndarray, optimum: np.ndarray, *, steady: bool
+        self,
+        results: Results,
+        power: np.ndarray,
+        greedy: np.ndarray,
+        optimum: np.ndarray,
+        *,
+        steady: bool,
     ) -> None:
         ours, base, best = power.mean(), greedy.mean(), optimum.mean()
         results.figures |= {"final_power_w": ours, "greedy_power_w": base}
@@ -107,8 +121,8 @@ class Yardstick:
             results.notes.append("This is one steady wind; a year's gain is far smaller.")
 
 
-def _table(samples: object) -> Floats2:
-    rows = [(step, *wind, power) for step, wind, power in samples]  # type: ignore[attr-defined]
+def _table(samples: Iterable[tuple[float, Wind, float]]) -> Floats2:
+    rows = [(step, *wind, power) for step, wind, power in samples]
     return np.array(rows, dtype=float).reshape(-1, 5)
 
 

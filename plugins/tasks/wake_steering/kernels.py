@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints
 from wakegrid.controller.compiled import kernel
 
@@ -79,7 +77,7 @@ def observe(
         if math.isnan(offset):
             offset = previous[agent]
         before = state[agent]
-        now = state[agent] = min(max(np.int64(math.floor(offset / step_deg + 0.5)), -half), half) + half
+        now = state[agent] = min(max(math.floor(offset / step_deg + 0.5), -half), half) + half
         against_stop = now == before and now == half * action[agent]
         if not against_stop:
             action[agent] = STAY + (now > before) - (now < before)
@@ -87,7 +85,9 @@ def observe(
 
 
 @kernel
-def move(actions: Ints, previous: Floats, step_deg: float, half: int, chosen: Ints, command: Floats) -> None:
+def move(
+    actions: Ints, previous: Floats, step_deg: float, half: int, chosen: Ints, command: Floats
+) -> None:
     for agent in range(len(command)):
         if not 0 <= actions[agent] <= 2:
             raise ValueError("a wake-steering action is 0, 1 or 2")

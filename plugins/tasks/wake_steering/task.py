@@ -24,6 +24,7 @@ from wakegrid.sim_backends.wind.farm import load_farm
 from wakegrid.sim_backends.wind.inflow import MAX_SPEED_MS
 from wakegrid.sim_backends.wind.wakes import Wakes, wakes_for
 
+TRY_FIRST_DEG = 3
 SPEED_BINS = 1000  # a context is its direction bin times this, plus its speed bin
 
 
@@ -72,13 +73,24 @@ class WakeSteering(Saved):
         self.offsets_deg = self._step_deg * np.arange(-self._half, self._half + 1)  # by state
         self.direction_bins = round(360 / options.direction_bin_deg)
         self.signals = _signals(self.farm.rated_power_w)
-        limit, rate = (np.full(count, float(each)) for each in (options.max_offset_deg, options.yaw_rate_deg_s))
+        limit, rate = (
+            np.full(count, float(each)) for each in (options.max_offset_deg, options.yaw_rate_deg_s)
+        )
         self.command = Command("yaw_offset_cmd_deg", "°", -limit, limit, rate, np.zeros(count))
         features = ("yaw_offset_deg", "wind_direction_deg", "wind_speed_ms")
-        self.spaces = Spaces(features, len(self.offsets_deg), actions=3, stay=kernels.STAY)
-        settle_s = self._step_deg / options.yaw_rate_deg_s if options.settle_s is None else options.settle_s
+        # An aligned row has an optimum on each side, and the wake's rotation favours the positive.
+        nearby = np.flatnonzero((self.offsets_deg >= 0) & (self.offsets_deg < TRY_FIRST_DEG))
+        upward = tuple((state, kernels.STAY + 1) for state in nearby.tolist())
+        self.spaces = Spaces(features, len(self.offsets_deg), 3, kernels.STAY, upward)
+        settle_s = (
+            self._step_deg / options.yaw_rate_deg_s
+            if options.settle_s is None
+            else options.settle_s
+        )
         angles = (kernels.DIRECTION, kernels.HEADING)
-        self.window = Window((len(self.signals), count), setup.period_s, settle_s, options.average_s, angles)
+        self.window = Window(
+            (len(self.signals), count), setup.period_s, settle_s, options.average_s, angles
+        )
         self.figures = Figures(self.farm, setup.period_s, options.yaw_rate_deg_s)
         self.memory = np.full((2, count), np.nan)
         self.wind = [270.0, 0.0]  # the last free-stream direction and speed that were known
@@ -100,7 +112,9 @@ class WakeSteering(Saved):
         return wakes_for(self.farm)
 
     def observe(self, step: Step) -> Observation | None:
-        readings: Floats2 | None = step.readings if self.window.periods == 1 else self.window.add(step)
+        readings: Floats2 | None = (
+            step.readings if self.window.periods == 1 else self.window.add(step)
+        )
         if readings is None:
             return None
         seen, wind = self._observation, self.wind
@@ -138,7 +152,14 @@ class WakeSteering(Saved):
         return seen
 
     def decode(self, actions: Ints, step: Step) -> None:
-        kernels.move(actions, step.previous, self._step_deg, self._half, self._observation.action, step.command)
+        kernels.move(
+            actions,
+            step.previous,
+            self._step_deg,
+            self._half,
+            self._observation.action,
+            step.command,
+        )
 
     def safe_law(self, step: Step) -> Floats:
         return self.command.neutral
@@ -154,14 +175,18 @@ class WakeSteering(Saved):
     @cached_property
     def _unit_curve(self) -> tuple[Floats, Floats]:
         speeds = np.linspace(0, 30, 301)
-        each = [np.interp(speeds, curve["wind_speed"], curve["power"]) for curve in self.farm.curves]
+        each = [
+            np.interp(speeds, curve["wind_speed"], curve["power"]) for curve in self.farm.curves
+        ]
         powers = 1000 * np.mean(each, axis=0)
         return speeds, np.maximum(powers, 0.02 * powers.max())
 
     def _sector(self, direction_deg: float) -> tuple[int, Sector]:
         number = int(direction_deg * self.direction_bins / 360 + 0.5) % self.direction_bins
         if number not in self._sectors:
-            waked = in_wake(self.farm, number * 360 / self.direction_bins, self.options.wake_reach_d)
+            waked = in_wake(
+                self.farm, number * 360 / self.direction_bins, self.options.wake_reach_d
+            )
             self._sectors[number] = Sector(np.flatnonzero(~waked.any(axis=0)), wake_graph(waked))
         return number, self._sectors[number]
 
@@ -187,7 +212,11 @@ class WakeSteering(Saved):
     def restore(self, state: State) -> None:
         super().restore(state)
         seen = self._observation
-        seen.state[:], seen.action[:], seen.setpoint[:] = state["state"], state["action"], state["setpoint"]
+        seen.state[:], seen.action[:], seen.setpoint[:] = (
+            state["state"],
+            state["action"],
+            state["setpoint"],
+        )
         seen.context, seen.graph = state["context"], self.graph
 
     def interrupt(self) -> None:
@@ -202,7 +231,11 @@ class WakeSteering(Saved):
         bins = (self._step_deg, self._half, self.direction_bins, self._speed_bin_ms)
         places = np.array([self.farm.x_m - self.farm.x_m[0], self.farm.y_m - self.farm.y_m[0]])
         turbines = np.array([self.farm.diameter_m, self.farm.rated_power_w])
-        return {"layout": places.round(), "turbines": turbines.round(), "offsets and wind bins": bins}
+        return {
+            "layout": places.round(),
+            "turbines": turbines.round(),
+            "offsets and wind bins": bins,
+        }
 
     def tally(self, block: Block) -> None:
         self.figures.add(block)
@@ -212,7 +245,9 @@ class WakeSteering(Saved):
 
     def policy_table(self, learner: Any) -> tuple[list[str], Floats2] | None:
         rows = policy.table(self, learner)
-        return None if rows is None else (["wind_direction_deg", "wind_speed_ms", *self.agents], rows)
+        return (
+            None if rows is None else (["wind_direction_deg", "wind_speed_ms", *self.agents], rows)
+        )
 
 
 def _signals(rated_power_w: Floats) -> tuple[Signal, ...]:
