@@ -1,0 +1,77 @@
+"""Farms, sites and loops for the tests, built from FLORIS's defaults alone."""
+
+import itertools
+import sys
+
+import pytest
+import yaml
+from floris import FlorisModel
+
+from wakegrid.controller import Setup, cli, load_site
+from wakegrid.controller.assembly import assemble
+from wakegrid.controller.loop import Loop
+
+
+@pytest.fixture
+def farm_file(tmp_path):
+    """Writes a FLORIS input: a row of three by default. Other keywords update its blocks."""
+    numbers = itertools.count()
+
+    def write(x=(0, 630, 1260), y=(0, 0, 0), **blocks):
+        config = FlorisModel.get_defaults()
+        config["farm"].update(layout_x=list(map(float, x)), layout_y=list(map(float, y)))
+        config["flow_field"].update(
+            wind_directions=[270.0], wind_speeds=[8.0], turbulence_intensities=[0.06]
+        )
+        for name, block in blocks.items():
+            config[name].update(block)
+        path = tmp_path / f"farm{next(numbers)}.yaml"
+        path.write_text(yaml.safe_dump(config))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def site(tmp_path, farm_file):
+    """Writes a site file. Other keywords replace its top-level keys."""
+    numbers = itertools.count()
+
+    def write(farm=None, wind=None, **keys):
+        wind = wind or {"speed_ms": 8, "direction_deg": 270}
+        data = {
+            "task": {"kind": "wake_steering", "farm": (farm or farm_file()).name},
+            "plant": {"kind": "floris", "wind": wind},
+            "learner": {"kind": "network_mql"},
+            "period_s": 60,
+        }
+        path = tmp_path / f"site{next(numbers)}.yaml"
+        path.write_text(yaml.safe_dump(data | keys))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def loop_of():
+    """Builds a site's loop, which records nothing."""
+
+    def build(path, overrides=None):
+        loaded = load_site(path, overrides)
+        return Loop(assemble(loaded, Setup(loaded.settings.period_s)), lambda *_: None)
+
+    return build
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Runs the command line in this process; returns its exit code and all that it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def call(*words):
+        monkeypatch.setattr(sys, "argv", ["wakegrid", *map(str, words)])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        return ended.value.code or 0, "".join(capsys.readouterr())
+
+    return call
