@@ -1,0 +1,1 @@
+"""Wakegrid's measurements. Run them with `python -m benchmarks [NAME...]`."""

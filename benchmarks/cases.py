@@ -1,0 +1,174 @@
+"""The benchmarks' farms, wind and site files, written into a folder.
+
+Horns Rev 1 and the year of wind are example data of DTU's PyWake (MIT licence).
+"""
+
+import ast
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from importlib.util import find_spec
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+import numpy as np
+import yaml
+from floris import FlorisModel
+
+Physics = Literal["gch", "narrow_wakes", "empirical"]
+SPEED_MS, DIRECTION_DEG, TURBULENCE, PERIOD_S = 8.0, 270.0, 0.06, 60
+DIAMETER_M = 126.0  # of the NREL 5 MW turbine
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="wakegrid-benchmark-") as name:
+        yield Path(name)
+
+
+def row3(folder: Path, *, physics: Physics = "gch") -> Path:
+    """Three turbines in line, 4 D apart."""
+    return _farm(folder, "row3", [(4 * DIAMETER_M * i, 0) for i in range(3)], physics)
+
+
+def rows16(folder: Path, *, physics: Physics = "gch") -> Path:
+    """Five rows 1,426 m apart, of two, four, four, four and two turbines 9.5 D apart."""
+    places = [(i, j) for i, j in product(range(4), range(5)) if i >= 2 or 1 <= j <= 3]
+    return _farm(folder, "rows16", [(9.5 * DIAMETER_M * i, 1426 * j) for i, j in places], physics)
+
+
+def grid16(folder: Path, *, physics: Physics = "gch") -> Path:
+    """Four by four, 5 D by 4 D."""
+    points = [(5 * DIAMETER_M * i, 4 * DIAMETER_M * j) for i, j in product(range(4), repeat=2)]
+    return _farm(folder, "grid16", points, physics)
+
+
+def horns_rev_1(folder: Path, *, physics: Physics = "gch") -> Path:
+    """Eighty V80 turbines, in UTM coordinates."""
+    x, y, power, thrust = _literals(
+        _py_wake("hornsrev1.py"), "wt_x", "wt_y", "power_curve", "ct_curve"
+    )
+    turbine = {
+        "turbine_type": "V80",
+        "hub_height": 70.0,
+        "rotor_diameter": 80.0,
+        "TSR": 8.0,
+        "operation_model": "cosine-loss",
+        "power_thrust_table": {
+            "ref_air_density": 1.225,
+            "ref_tilt": 5.0,
+            "cosine_loss_exponent_yaw": 1.88,
+            "cosine_loss_exponent_tilt": 1.88,
+            "wind_speed": [0.0, *(speed for speed, _ in power), 25.1, 50.0],
+            "power": [0.0, *(kw for _, kw in power), 0.0, 0.0],
+            "thrust_coefficient": [0.0, *(value for _, value in thrust), 0.0, 0.0],
+        },
+    }
+    return _farm(folder, "horns_rev_1", list(zip(x, y, strict=True)), physics, turbine)
+
+
+def wind_year(folder: Path) -> Path:
+    """A year of measured ten-minute means."""
+    with np.load(_py_wake("time_series.npz")) as data:
+        speed, direction, deviation = data["ws"], data["wd"], data["ws_std"]
+    return series(folder / "wind_year.csv", speed, direction, deviation / speed, period_s=600)
+
+
+def series(
+    path: Path,
+    speed_ms: np.ndarray | float,
+    direction_deg: np.ndarray,
+    turbulence: np.ndarray | float = TURBULENCE,
+    *,
+    period_s: float = PERIOD_S,
+) -> Path:
+    """A wind CSV with a row for each period."""
+    times = period_s * np.arange(len(direction_deg))
+    np.savetxt(
+        path,
+        np.column_stack(np.broadcast_arrays(times, speed_ms, direction_deg, turbulence)),
+        fmt="%.10g",
+        delimiter=",",
+        header="time_s,wind_speed_ms,wind_direction_deg,turbulence_intensity",
+        comments="",
+    )
+    return path
+
+
+def site(farm: Path, wind: float | Path = DIRECTION_DEG, **blocks: Any) -> Path:
+    """A site file beside `farm`. `wind` is a steady direction or a CSV series.
+
+    `blocks` replace the site file's top-level keys.
+    """
+    inflow: dict[str, Any]
+    if isinstance(wind, Path):
+        label, inflow = wind.stem, {"series": str(wind)}
+    else:
+        label, inflow = f"{wind:g}", {"speed_ms": SPEED_MS, "direction_deg": wind}
+    document = {
+        "task": {"kind": "wake_steering", "farm": farm.name, "max_offset_deg": 25},
+        "plant": {"kind": "floris", "wind": inflow},
+        "learner": {"kind": "network_mql"},
+        "period_s": PERIOD_S,
+    }
+    return _write(farm.with_name(f"site_{farm.stem}_{label}.yaml"), document | blocks)
+
+
+def _farm(
+    folder: Path,
+    name: str,
+    points: Iterable[Sequence[float]],
+    physics: Physics,
+    turbine: str | dict[str, Any] = "nrel_5MW",
+) -> Path:
+    farm = deepcopy(FlorisModel.get_defaults())
+    x, y = np.array(list(points), float).T.tolist()
+    farm["name"] = farm["description"] = name
+    farm["farm"] |= {"layout_x": x, "layout_y": y, "turbine_type": [turbine]}
+    farm["flow_field"] |= {
+        "wind_directions": [DIRECTION_DEG],
+        "wind_speeds": [SPEED_MS],
+        "turbulence_intensities": [TURBULENCE],
+    }
+    wake = farm["wake"]
+    if physics == "narrow_wakes":
+        wake["wake_deflection_parameters"]["gauss"] |= {"dm": 0.7, "ka": 0.28}
+        wake["wake_velocity_parameters"]["gauss"] |= {"ka": 0.28}
+    elif physics == "empirical":
+        wake["model_strings"] |= {
+            "deflection_model": "empirical_gauss",
+            "turbulence_model": "wake_induced_mixing",
+            "velocity_model": "empirical_gauss",
+        }
+        wake |= {"enable_secondary_steering": False, "enable_transverse_velocities": False}
+    return _write(folder / (f"{name}.yaml" if physics == "gch" else f"{name}_{physics}.yaml"), farm)
+
+
+def _write(path: Path, document: dict[str, Any]) -> Path:
+    path.write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
+    return path
+
+
+def _py_wake(name: str) -> Path:
+    spec = find_spec("py_wake")
+    if not spec or not spec.origin:
+        raise SystemExit("This benchmark reads PyWake's data: pip install --no-deps py-wake")
+    return Path(spec.origin).parent / "examples" / "data" / name
+
+
+def _literals(module: Path, *names: str) -> list[Any]:
+    """The list assigned to each name. Importing the module would need PyWake's dependencies."""
+    assigned = {
+        ast.unparse(node.targets[0]): node.value
+        for node in ast.parse(module.read_text(encoding="utf-8")).body
+        if isinstance(node, ast.Assign)
+    }
+
+    def first_list(node: ast.AST) -> Any:
+        if isinstance(node, ast.BinOp):  # a change of units
+            return first_list(node.left)
+        return first_list(node.args[0]) if isinstance(node, ast.Call) else ast.literal_eval(node)
+
+    return [first_list(assigned[name]) for name in names]
