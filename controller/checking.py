@@ -1,7 +1,9 @@
 """`check`: everything that can be known about a site without commanding it."""
 
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,13 +14,13 @@ from wakegrid.controller.setup import Setup
 from wakegrid.controller.site import load_site
 
 
-def check(site: str | Path) -> Results:
+def check(site: str | Path, overrides: Mapping[str, Any] | None = None) -> Results:
     """Build every part and read the plant once. Never writes.
 
     Problems with the files raise InputError. Problems with the readings are returned in
     `figures["problems"]`, beside the table that shows them.
     """
-    loaded = load_site(site)
+    loaded = load_site(site, overrides)
     with closing(assemble(loaded, Setup(loaded.settings.period_s))) as parts:
         guards = ", ".join(["range", "rate", *(guard.kind for guard in loaded.guards)])
         results = Results(title=str(site))

@@ -51,9 +51,9 @@ def init(
 
 
 @app.command()
-def check(site: Site) -> None:
+def check(site: Site, set_: Set = None) -> None:
     """Report every problem with a site, and read its plant once. Never writes to a device."""
-    results = controller.check(site)
+    results = controller.check(site, _settings(set_))
     terminal.show_results(results, tables=True)
     if results.figures["problems"]:
         raise InputError(*results.figures["problems"])
@@ -124,7 +124,9 @@ def report(run: RunPath) -> None:
 @app.command()
 def export(run: RunPath, table: Annotated[Path, typer.Option(help="A new CSV file.")]) -> None:
     """Write the learned policy, without exploration, as a table."""
-    print(f"Wrote {controller.export(run, table)}")
+    print(
+        f"Wrote {controller.export(run, table)}. Winds that the run seldom met have zero offsets."
+    )
 
 
 @app.command()

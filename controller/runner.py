@@ -72,6 +72,10 @@ def run(
         if resume:
             driver.resume()
         step = driver.loop.step
+        if steps < step.index:
+            raise InputError(
+                f"{folder.path} has {step.index:,} steps already; --steps is the total"
+            )
         events.log.info("run_started", step=step.index, seed=seed, resumed=resume)
         with _stopping_on_signals(stop):
             driver.run(steps, stop, lambda done: progress("Running", done, steps))

@@ -85,7 +85,12 @@ class Site:
 
 def load_site(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Site:
     """Read a site file. `overrides` replaces values by dotted key: `{"task.step_deg": 2}`."""
-    document = read_yaml(Path(path))
+    document = read_yaml(Path(path, "site.yaml") if Path(path).is_dir() else Path(path))
+    if "floris_version" in document.data:
+        raise InputError(
+            f"{path}: this is a FLORIS file, not a site file. "
+            "Run `wakegrid init wind DIR`, and name this file under task.farm there"
+        )
     document = replace(document, data=_overridden(document.data, overrides or {}))
     data, problems = document.data, list[str]()
     files = validate(_PluginFiles, {"plugins": data.get("plugins", [])}, document).plugins
@@ -120,7 +125,8 @@ def load_site(path: str | Path, overrides: Mapping[str, Any] | None = None) -> S
     advisors = listed("advisor", getattr(learner and learner.factory, "default_advisors", ()))
     observers = listed("observer")
     if problems:
-        raise InputError(*dict.fromkeys(problems))
+        hint = [f"(with these values replaced: {', '.join(overrides)})"] if overrides else []
+        raise InputError(*dict.fromkeys(problems), *hint)
     assert task and plant and learner
     return Site(document, settings, registry, task, plant, learner, guards, advisors, observers)
 

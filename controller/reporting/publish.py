@@ -1,5 +1,7 @@
 """Gathers a run's results from its parts, and writes them to the run folder."""
 
+from collections import Counter
+
 import numpy as np
 
 from wakegrid.controller.assembly import Parts
@@ -32,6 +34,8 @@ def gather(loop: Loop, loop_seconds: float) -> Results:
     if trips := loop.interlock.trips():
         rows = [[reason, f"{count:,}"] for reason, count in trips.items()]
         results.tables.append(Grid(title="Guards", columns=["Reason", "Agents tripped"], rows=rows))
+    for reason, count in Counter(loop.step.reasons.values()).most_common(3):
+        results.notes.append(f"At the last step, a guard had stopped {count} agents: {reason}.")
     results.figures = plain(results.figures)
     return results
 

@@ -86,6 +86,8 @@ class Farm:
 def load_farm(path: Path, turbine: str | None = None, decimal: Any = None) -> Farm:
     """`turbine` is the type in a CSV layout: a name in FLORIS's library, or a turbine file."""
     if path.suffix.lower() in (".yaml", ".yml"):
+        if turbine:
+            raise InputError(f"{path}: a FLORIS file names its own turbines; leave `turbine` out")
         config, names = _floris_input(path), None
     else:
         config, names = _csv_layout(path, turbine, decimal)
@@ -94,6 +96,8 @@ def load_farm(path: Path, turbine: str | None = None, decimal: Any = None) -> Fa
         core = floris.FlorisModel(copy.deepcopy(config)).core
     except Exception as error:
         cause = " ".join(f"{type(error).__name__}: {error}".split())[:400]
+        if "assign hub heights" in cause:
+            cause = "with mixed hub heights, set flow_field.reference_wind_height in metres, not -1"
         raise InputError(f"{path}: FLORIS cannot use this farm: {cause}") from None
     farm = Farm(path, tuple(names or numbered("T", core.farm.n_turbines)), config, core, turbulence)
     _check_turbines(farm)

@@ -70,7 +70,9 @@ class WindOptions(CsvOptions):
     def _one_source(self) -> Self:
         steady = [self.speed_ms is not None, self.direction_deg is not None]
         if any(steady) + bool(self.markov) + bool(self.series) != 1 or any(steady) != all(steady):
-            raise ValueError("give speed_ms and direction_deg, or markov, or series")
+            raise ValueError(
+                "give one form only: speed_ms with direction_deg, or markov, or series"
+            )
         return self
 
 

@@ -62,12 +62,9 @@ class Yardstick:
         steady = len(winds) == 1
         self._figures(results, last[:, 4], greedy[1], optimum[1], steady=steady)
         if greedy[0].sum() > 0:
-            gain = results.figures["run_gain_pct"] = 100 * (
-                samples[:, 4].sum() / greedy[0].sum() - 1
-            )
-            results.headlines.append(
-                f"Over the whole run, learning included: {gain:+.2f} % against greedy."
-            )
+            gain = results.figures["run_gain_pct"] = _gain_pct(samples[:, 4].sum(), greedy[0].sum())
+            sentence = f"Over the whole run, learning included: {gain:+.2f} % against greedy."
+            results.headlines.insert(len(results.headlines) if steady else 0, sentence)
         results.charts.insert(0, _chart(samples, greedy[0], optimum[0], steady=steady))
 
     def _affordable(self, table: Floats2) -> Floats2:
@@ -106,7 +103,7 @@ class Yardstick:
         if base <= 0:
             results.headlines.append(f"{span}: the wind is outside the turbines' range.")
             return
-        gain = results.figures["gain_pct"] = 100 * (ours / base - 1)
+        gain = results.figures["gain_pct"] = _gain_pct(ours, base)
         sentence = f"{span}, {gain:+.2f} % against greedy control"
         if steady and np.isfinite(best):
             possible = 100 * (best / base - 1)
@@ -119,6 +116,10 @@ class Yardstick:
         results.headlines.append(f"{sentence}.")
         if steady:
             results.notes.append("This is one steady wind; a year's gain is far smaller.")
+
+
+def _gain_pct(power: float, greedy: float) -> float:
+    return round(100 * (power / greedy - 1), 9) + 0.0
 
 
 def _table(samples: Iterable[tuple[float, Wind, float]]) -> Floats2:

@@ -86,11 +86,26 @@ def observe(
 
 @kernel
 def move(
-    actions: Ints, previous: Floats, step_deg: float, half: int, chosen: Ints, command: Floats
+    actions: Ints,
+    previous: Floats,
+    step_deg: float,
+    half: int,
+    aim: Floats,
+    returning: Ints,
+    chosen: Ints,
+    setpoint: Floats,
+    command: Floats,
 ) -> None:
+    """One step from the last command; or, for `returning` more decisions, on towards `aim`."""
     for agent in range(len(command)):
         if not 0 <= actions[agent] <= 2:
             raise ValueError("a wake-steering action is 0, 1 or 2")
-        steps = math.floor(previous[agent] / step_deg + 0.5) + actions[agent] - STAY
-        command[agent] = min(max(steps, -half), half) * step_deg
         chosen[agent] = actions[agent]
+        if returning[agent] and abs(aim[agent] - previous[agent]) > step_deg / 2:
+            returning[agent] -= 1
+            setpoint[agent] = math.nan  # not the learner's move, so nothing to learn from
+        else:
+            returning[agent] = 0
+            steps = math.floor(previous[agent] / step_deg + 0.5) + actions[agent] - STAY
+            aim[agent] = min(max(steps, -half), half) * step_deg
+        command[agent] = aim[agent]

@@ -8,10 +8,11 @@ from wakegrid.controller.arrays import Floats, Floats2, Ints
 from wakegrid.plugins.tasks.wake_steering.kernels import STAY
 
 TOP_SPEED_MS = 26
+MIN_UPDATES = 500  # in one wind bin; with fewer, an agent's offset is still exploration
 
 
 def table(task: Any, learner: Any) -> Floats2 | None:
-    """Rows of direction, speed and each turbine's offset. A wind never met gets zero offsets."""
+    """Rows of direction, speed and each turbine's offset. A rare wind gets zero offsets."""
     if hasattr(learner, "offset_table"):
         return learner.offset_table()
     if not hasattr(learner, "preferences"):
@@ -41,4 +42,4 @@ def _resting_states(preferences: np.ndarray, visits: Floats2) -> Ints:
     for _ in range(states):
         before, state = state, (state + moves[agents, state]).clip(0, states - 1)
     state = np.where(visits[agents, before] > visits[agents, state], before, state)  # a 2-cycle
-    return np.where(visits.any(axis=1), state, states // 2)
+    return np.where(visits.sum(axis=1) >= MIN_UPDATES, state, states // 2)

@@ -51,6 +51,8 @@ class WakeSteering(Saved):
         step_deg: float = Field(1, ge=0.1, le=45)
         """What one discrete action moves."""
         reward: Literal["power_change", "power"] = "power_change"
+        recall_offsets: bool = True
+        """In a new wind bin, go back to the offsets last used there. False is the paper's rule."""
         settle_s: float | None = Field(None, ge=0)
         """The wait after a decision. Left out: the time to turn one step."""
         average_s: float = Field(0, ge=0)
@@ -63,7 +65,7 @@ class WakeSteering(Saved):
     compared = ("gain_pct", "share_of_optimum_pct", "run_gain_pct", "yaw_travel_deg_per_hour")
     default_learner = "network_mql"
     default_guards = ("readings", "turbine_status", "yaw_duty")
-    saved = ("memory", "wind", "window", "figures")
+    saved = ("memory", "wind", "window", "figures", "returning")
 
     def __init__(self, options: Any, setup: Setup) -> None:
         self.options, self.farm = options, load_farm(options.farm, options.turbine, options.decimal)
@@ -98,6 +100,10 @@ class WakeSteering(Saved):
         self._speed_bin_ms = options.speed_bin_ms
         self._sectors: dict[int, Sector] = {}
         self._baselines: dict[int, Floats] = {}
+        self._aims = {0: np.zeros(count)}  # by context
+        self._aim, self.returning = self._aims[0], np.zeros(count, dtype=np.int64)
+        turn_deg = options.yaw_rate_deg_s * setup.period_s * self.window.periods
+        self._return_decisions = math.ceil(2 * options.max_offset_deg / turn_deg)
         self._scratch = np.zeros(count)
         self._unit = (math.nan, math.nan)
         self._observation = Observation(count, self.spaces, self._sector(270.0)[1].graph)
@@ -124,8 +130,10 @@ class WakeSteering(Saved):
             speed = kernels.free_speed(readings, sector.unwaked, self._scratch)
         if speed == speed:
             wind[0], wind[1] = direction, speed
-            seen.context = number * SPEED_BINS + int(speed / self._speed_bin_ms + 0.5)
-            seen.graph = sector.graph
+            context = number * SPEED_BINS + int(speed / self._speed_bin_ms + 0.5)
+            if context != seen.context:
+                self._enter(context)
+                seen.graph = sector.graph
         if speed != self._unit[0]:
             self._unit = (speed, self.unit_power_w(speed))
         if not self._by_change:
@@ -151,13 +159,25 @@ class WakeSteering(Saved):
             seen.valid &= self.window.clean
         return seen
 
+    def _enter(self, context: int) -> None:
+        """Offsets that suit one wind can be a poor local optimum in the next, so keep both."""
+        if self.options.recall_offsets and len(self._aims) > 1:
+            self._observation.setpoint[:] = np.nan  # the wind changed the power, not the action
+            self.returning[:] = self._return_decisions
+        if context not in self._aims:
+            self._aims[context] = np.zeros(len(self.agents))
+        self._observation.context, self._aim = context, self._aims[context]
+
     def decode(self, actions: Ints, step: Step) -> None:
         kernels.move(
             actions,
             step.previous,
             self._step_deg,
             self._half,
+            self._aim,
+            self.returning,
             self._observation.action,
+            self._observation.setpoint,
             step.command,
         )
 
@@ -207,7 +227,15 @@ class WakeSteering(Saved):
     def state(self) -> State:
         seen = self._observation
         own = {"state": seen.state, "action": seen.action, "setpoint": seen.setpoint}
-        return super().state() | own | {"context": seen.context}
+        return (
+            super().state()
+            | own
+            | {
+                "context": seen.context,
+                "contexts": list(self._aims),
+                "aims": np.array(list(self._aims.values())),
+            }
+        )
 
     def restore(self, state: State) -> None:
         super().restore(state)
@@ -218,6 +246,8 @@ class WakeSteering(Saved):
             state["setpoint"],
         )
         seen.context, seen.graph = state["context"], self.graph
+        self._aims = dict(zip(state["contexts"], state["aims"].copy(), strict=True))
+        self._aim = self._aims[seen.context]
 
     def interrupt(self) -> None:
         """The next readings do not follow from the last decision."""
