@@ -7,6 +7,7 @@ _HOMES = {
     "catalogue": ("plugins",),
     "checking": ("check",),
     "sweep.comparison": ("compare",),
+    "emulation": ("emulate", "emulator_process"),
     "errors": ("InputError", "RunError"),
     "exporting": ("export",),
     "hookspecs": ("hookimpl",),

@@ -26,6 +26,7 @@ class Parts:
     observers: list[protocols.Observer]
     signals: tuple[str, ...]  # the task's, then the plant's others
     command: Command  # the task's limits, narrowed by the plant's
+    wall_period_s: float | None  # None where the loop does not wait for the clock
 
     def named(self) -> dict[str, object]:
         """Every part that takes part in control, under a name that is stable across a resume."""
@@ -48,8 +49,17 @@ def assemble(site: Site, setup: Setup, only: Sequence[str] | None = None) -> Par
     task = build(site.task, setup, protocols.Task)
     setup = replace(setup, task=task, only=_mask(only, task.agents), registry=site.registry)
     plant = build(site.plant, setup, protocols.Plant)
-    _check_fit(site, task, plant)
-    setup = replace(setup, real_time=getattr(plant, "cadence", None) is not None)
+    try:
+        return _around(site, setup, task, plant)
+    except BaseException:
+        getattr(plant, "close", lambda: None)()
+        raise
+
+
+def _around(site: Site, setup: Setup, task: protocols.Task, plant: protocols.Plant) -> Parts:
+    check_fit(site.plant, site.task.kind, task, plant)
+    wall_period_s = None if plant.simulated else getattr(plant, "wall_period_s", setup.period_s)
+    setup = replace(setup, real_time=wall_period_s is not None)
     learner = build(site.learner, setup, protocols.Learner)
     setup = replace(setup, learner=learner)
     observers = [(part.kind, build(part, setup, protocols.Observer)) for part in site.observers]
@@ -64,6 +74,7 @@ def assemble(site: Site, setup: Setup, only: Sequence[str] | None = None) -> Par
         observers=[Shielded(kind, observer, setup) for kind, observer in observers],
         signals=tuple(dict.fromkeys([*(each.name for each in task.signals), *plant.signals])),
         command=_narrowed(site, task.command, plant),
+        wall_period_s=wall_period_s,
     )
 
 
@@ -90,8 +101,8 @@ def _lacking(built: object, protocol: Any) -> str:
     return f"{', '.join(missing)}, which a {protocol.__name__.lower()} needs"
 
 
-def _check_fit(site: Site, task: protocols.Task, plant: protocols.Plant) -> None:
-    subject = f"{site.plant.where}: the task {site.task.kind}"
+def check_fit(part: Part, kind: str, task: protocols.Task, plant: protocols.Plant) -> None:
+    subject = f"{part.where}: the task {kind}"
     problems = [
         f"{subject} needs the signal {signal.name}, which this plant does not offer"
         for signal in task.signals

@@ -67,6 +67,11 @@ def run(
     seed: Annotated[int | None, typer.Option(help="Default: 0.")] = None,
     out: Out = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
+    from_run: Annotated[
+        Path | None, typer.Option("--from", help="Start from this run's policy.")
+    ] = None,
+    write: Annotated[bool, typer.Option("--write", help="Send commands to devices.")] = False,
+    agents: Annotated[str | None, typer.Option(help="Control only these: T01,T02.")] = None,
     set_: Set = None,
 ) -> None:
     """Run a site in closed loop, and write its run folder and report."""
@@ -77,10 +82,22 @@ def run(
             seed=seed,
             out=out,
             resume=resume,
+            from_run=from_run,
+            write=write,
+            agents=None if agents is None else [name.strip() for name in agents.split(",")],
             overrides=_settings(set_),
             progress=progress,
         )
     terminal.show_run(done)
+
+
+@app.command()
+def emulate(site: Site, seed: Annotated[int, typer.Option(min=0)] = 0, set_: Set = None) -> None:
+    """Serve the site's `emulator` plant as Modbus devices, until Ctrl-C."""
+    results = controller.emulate(
+        site, seed=seed, overrides=_settings(set_), ready=lambda line: print(line, flush=True)
+    )
+    terminal.show_results(results)
 
 
 @app.command()

@@ -28,27 +28,39 @@ class Loop:
         self.target = self.step.previous.copy()  # what the rate limit is still moving towards
         self.step.applied[:] = self._all_applied = parts.plant.simulated
         rows = [parts.signals.index(name) for name in parts.plant.signals]
-        self._rows: Any = slice(len(rows)) if rows == list(range(len(rows))) else np.array(rows)
+        self.rows: Any = slice(len(rows)) if rows == list(range(len(rows))) else np.array(rows)
         self.limits = Limits(parts.command, parts.setup.period_s)
         self.interlock = Interlock(self.step, parts.setup.log)
-        self._suspended = False
+        self._suspended = self._interrupted = False
+        self.failure: Exception | None = None  # once set, every agent follows the safe law
+        self._others = None if parts.setup.only is None else ~parts.setup.only
 
     def cycle(self) -> None:
         step = self.step
         readings = self.sense()
-        self.decide()
+        self._guarded(self.decide)
+        if self.failure:
+            self.retreat()
         self._record(step, readings)
         self.send()
-        for advisor in self.parts.advisors:
-            if advice := advisor.advise(step):
-                self._follow(advice)
+        if self.parts.advisors:
+            self._guarded(self._consult)
         for observer in self.parts.observers:
             observer.on_step(step)
         step.index += 1
 
+    def _guarded(self, work: Callable[[], None]) -> None:
+        """After an exception, no part that may have caused it is trusted again in this run."""
+        if self.failure is None:
+            try:
+                work()
+            except Exception as error:
+                self.failure = error
+                self.parts.setup.log.exception("plugin_failed", step=self.step.index)
+
     def sense(self) -> Floats2:
         self.step.time_s, readings = self._plant.read()
-        self.step.readings[self._rows] = readings
+        self.step.readings[self.rows] = readings
         return readings
 
     def decide(self) -> None:
@@ -64,6 +76,8 @@ class Loop:
             if interlock.active or not self._all_applied:
                 observation.valid &= (step.response == 0) & step.applied
                 observation.reward[step.response == Response.OUT] = 0.0
+            if self._interrupted:
+                observation.valid[:] = self._interrupted = False
             decision: Any = self._learner.act(observation)
             if self._discrete:
                 self._task.decode(decision, step)
@@ -71,6 +85,8 @@ class Loop:
                 step.command[:] = decision
         if interlock.active or self._suspended:
             self._fall_back()
+        if self._others is not None:
+            np.copyto(step.command, step.previous, where=self._others)
         self.target[:] = step.command
         for limit in self._limiters:
             limit(step)
@@ -90,13 +106,37 @@ class Loop:
         safe = (step.response >= Response.SAFE) | self._suspended
         np.copyto(step.command, self._task.safe_law(step), where=safe)
 
+    def retreat(self) -> None:
+        """The safe law for everyone, with no learner, guard or advisor involved."""
+        step = self.step
+        self.screen()
+        try:
+            step.command[:] = self._task.safe_law(step)
+        except Exception:
+            step.command[:] = self.parts.command.neutral
+        self.target[:] = step.command
+        self.limits.apply(step)
+        self.interrupt()
+
+    def screen(self) -> None:
+        for signal, values in zip(self._task.signals, self.step.readings, strict=False):
+            values[(values < signal.low) | (values > signal.high)] = np.nan
+
+    def interrupt(self) -> None:
+        """What the plant does next does not follow from the learners' last decision."""
+        self._interrupted = True
+
+    def _consult(self) -> None:
+        for advisor in self.parts.advisors:
+            if advice := advisor.advise(self.step):
+                self._follow(advice)
+
     def _follow(self, advice: Advice) -> None:
         if advice.prior is not None:
             self._learner.adopt(advice.prior)  # type: ignore[attr-defined]
             self.parts.setup.log.info("prior_adopted", step=self.step.index, version=advice.version)
         if advice.suspend is not None:
-            if self._suspended and not advice.suspend:  # what is in force was not the learners'
-                self.step.applied[:] = self._all_applied = False
+            self._interrupted |= self._suspended
             self._suspended = advice.suspend
 
     def _stateful(self) -> dict[str, Stateful]:
@@ -107,6 +147,7 @@ class Loop:
         step = self.step
         own = {"step": step.index, "previous": step.previous, "applied": step.applied}
         own |= {"suspended": self._suspended, "time_s": step.time_s, "target": self.target}
+        own["interrupted"] = self._interrupted
         return own | {name: part.state() for name, part in self._stateful().items()}
 
     def restore(self, state: State) -> None:
@@ -117,7 +158,7 @@ class Loop:
             state["suspended"],
         )
         step.previous[:], step.applied[:] = state["previous"], state["applied"]
-        self.target[:] = state["target"]
+        self.target[:], self._interrupted = state["target"], state["interrupted"]
         self._all_applied = bool(step.applied.all())
         for name, part in self._stateful().items():
             if name in state:

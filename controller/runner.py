@@ -1,23 +1,26 @@
 """`run`: one site, from its file to its report."""
 
-import signal
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from wakegrid.controller.assembly import Parts, assemble
 from wakegrid.controller.errors import InputError, RunError
+from wakegrid.controller.field import Field
 from wakegrid.controller.identity import identity, require_same
 from wakegrid.controller.reporting.publish import gather, publish
 from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.setup import Setup
+from wakegrid.controller.signals import stopping_on_signals
 from wakegrid.controller.simulation import DEFAULT_STEPS, Simulation
 from wakegrid.controller.site import MAX_STEPS, Site, load_site
 from wakegrid.controller.store.events import Events
-from wakegrid.controller.store.folder import RunFolder, fresh_path, refuse_existing
+from wakegrid.controller.store.folder import RunFolder, fresh_path, is_free, refuse_existing
+from wakegrid.controller.transfer import fingerprint, start_from
 
 Progress = Callable[[str, int, int | None], None]
 """Called as `progress(stage, done, total)`."""
@@ -42,48 +45,68 @@ def run(
     seed: int | None = None,
     out: str | Path | None = None,
     resume: bool = False,
+    from_run: str | Path | None = None,
+    write: bool = False,
+    agents: Sequence[str] | None = None,
     overrides: Mapping[str, Any] | None = None,
     progress: Progress = lambda *_: None,
     stop: threading.Event | None = None,
 ) -> Run:
     """Run a site until it has `steps` steps in all, `stop` is set, or a signal arrives."""
     site = site if isinstance(site, Site) else load_site(site, overrides)
+    resume = resume and (out is None or not is_free(Path(out)))  # so that a service can start too
     _check_arguments(steps, seed, out, resume)
-    folder = RunFolder.open(out) if resume and out else None
-    before = folder.manifest() if folder else {}
+    before = RunFolder.open(out).manifest() if resume and out else {}
     seed = before.get("seed", 0) if seed is None else seed
     events, stop = Events(), stop or threading.Event()
     with ExitStack() as stack:
         progress("Preparing", 0, None)
-        parts = assemble(site, Setup(site.settings.period_s, seed, events.log))
+        parts = assemble(site, Setup(site.settings.period_s, seed, events.log, write=write), agents)
         stack.callback(parts.close)
+        if agents is not None and parts.plant.simulated:
+            raise InputError(
+                "--agents needs devices or `wakegrid emulate`, not a direct simulation"
+            )
+        if from_run:
+            start_from(from_run, parts)
         steps = _length(parts, steps or before.get("steps") or site.settings.steps)
-        same = identity(site, simulated=parts.plant.simulated) | {"the seed": seed}
-        if folder:
-            require_same(folder.path, before["identity"], same)
-        else:
-            path = Path(out) if out else fresh_path(site.document.path.stem)
-            manifest = {"seed": seed, "steps": steps, "agents": list(parts.task.agents)}
-            folder = RunFolder.create(path, site.resolved(), manifest | {"identity": same})
+        folder = _folder(parts, out, steps, before)
         stack.enter_context(folder.locked())
         stack.enter_context(events.writing_to(folder.events))
         stack.enter_context(_reported(folder, events))
-        driver = Simulation(parts, folder)
+        stack.enter_context(stopping_on_signals(stop))
+        driver = Simulation(parts, folder) if parts.plant.simulated else Field(parts, folder)
         if resume:
             driver.resume()
-        step = driver.loop.step
-        if steps < step.index:
-            raise InputError(
-                f"{folder.path} has {step.index:,} steps already; --steps is the total"
-            )
-        events.log.info("run_started", step=step.index, seed=seed, resumed=resume)
-        with _stopping_on_signals(stop):
-            driver.run(steps, stop, lambda done: progress("Running", done, steps))
-        events.log.info("run_stopped" if stop.is_set() else "run_finished", step=step.index)
+        loop = driver.loop
+        if steps and steps < loop.step.index:
+            raise InputError(f"{out} has {loop.step.index:,} steps already; --steps is the total")
+        events.log.info("run_started", step=loop.step.index, seed=seed, resumed=resume, write=write)
+        driver.run(steps, stop, lambda done: progress("Running", done, steps))
+        events.log.info("run_stopped" if stop.is_set() else "run_finished", step=loop.step.index)
         progress("Writing the report", 0, None)
-        results = gather(driver.loop, driver.loop_seconds)
+        results = gather(loop, driver.loop_seconds, driver)
         publish(folder, parts, results)
+        if failure := loop.failure:
+            cause = f"{type(failure).__name__}: {failure}"
+            raise RunError(f"a plugin failed ({cause}), and the safe law took over") from failure
     return Run(folder.path, results, stop.is_set())
+
+
+def _folder(
+    parts: Parts, out: str | Path | None, steps: int | None, before: dict[str, Any]
+) -> RunFolder:
+    """A new run folder; or, with the manifest `before`, the old one if it holds this very run."""
+    site, setup = parts.site, parts.setup
+    path = Path(out) if out else fresh_path(site.document.path.stem)
+    same = identity(site, simulated=parts.plant.simulated) | {"the seed": setup.seed}
+    same["the signals"] = list(parts.plant.signals)
+    same["--agents"] = None if setup.only is None else list(compress(setup.agents, setup.only))
+    if before:
+        require_same(path, before["identity"], same)
+        return RunFolder.open(path)
+    manifest = {"seed": setup.seed, "steps": steps, "agents": list(setup.agents), "identity": same}
+    return RunFolder.create(path, site.resolved(), manifest | {"fingerprint": fingerprint(parts)})
 
 
 def _check_arguments(steps: int | None, seed: int | None, out: Any, resume: bool) -> None:
@@ -97,7 +120,10 @@ def _check_arguments(steps: int | None, seed: int | None, out: Any, resume: bool
         refuse_existing(Path(out))
 
 
-def _length(parts: Parts, steps: int | None) -> int:
+def _length(parts: Parts, steps: int | None) -> int | None:
+    """Devices run until they are stopped."""
+    if not parts.plant.simulated:
+        return steps
     return steps or getattr(parts.plant, "steps", None) or DEFAULT_STEPS
 
 
@@ -115,25 +141,3 @@ def _reported(folder: RunFolder, events: Events) -> Iterator[None]:
             f"the run stopped: {cause}. {folder.events} has the details; "
             "--resume continues from the last checkpoint"
         ) from error
-
-
-@contextmanager
-def _stopping_on_signals(stop: threading.Event) -> Iterator[None]:
-    """SIGINT, SIGTERM and SIGHUP end the run in good order, after the step that is under way."""
-    names = (
-        ("SIGINT", "SIGTERM", "SIGHUP")
-        if threading.current_thread() is threading.main_thread()
-        else ()
-    )
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    numbers = [
-        number
-        for number in numbers
-        if number != getattr(signal, "SIGHUP", None) or signal.getsignal(number) != signal.SIG_IGN
-    ]
-    before = {number: signal.signal(number, lambda *_: stop.set()) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

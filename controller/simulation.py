@@ -11,6 +11,7 @@ from wakegrid.controller.store.folder import RunFolder
 from wakegrid.controller.store.recorder import Recorder
 
 DEFAULT_STEPS = 5000
+STEPS_AFTER_FAILURE = 100  # time for the safe law to take hold
 LOOK_UP_S = 0.1  # between looks at the clock, the progress bar and the stop flag
 CHECKPOINT_S = 2.0
 CHECKPOINT_SHARE = 0.03  # of the run's time, at most, once checkpoints grow large
@@ -31,12 +32,15 @@ class Simulation:
             self.loop_seconds = state["loop_seconds"]
         self._recorder.rewind(self.loop.step.index)
 
-    def run(self, steps: int, stop: Event, progress: Callable[[int], None]) -> None:
+    def run(self, steps: int | None, stop: Event, progress: Callable[[int], None]) -> None:
         step, cycle, recorder = self.loop.step, self.loop.cycle, self._recorder
         saved = now = time.perf_counter()
         origin = now - self.loop_seconds
         stride, interval = 1, CHECKPOINT_S
+        steps = steps or DEFAULT_STEPS
         while step.index < steps and not stop.is_set():
+            if self.loop.failure:
+                steps = min(steps, step.index + STEPS_AFTER_FAILURE)
             for _ in range(min(stride, steps - step.index, recorder.capacity - recorder.count)):
                 cycle()
             before, now = now, time.perf_counter()
@@ -55,6 +59,6 @@ class Simulation:
 
     def _save(self, loop_seconds: float) -> None:
         self.loop_seconds = loop_seconds
-        if self._folder:
+        if self._folder and not self.loop.failure:
             state = self.loop.state() | {"loop_seconds": loop_seconds}
             checkpoint.save(self._folder.path, checkpoint.pack(state))

@@ -1,5 +1,7 @@
 """`init` and `demo`: sites that run as they are."""
 
+import socket
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +11,8 @@ from wakegrid.controller.store.folder import fresh_path
 
 if TYPE_CHECKING:
     from wakegrid.controller.runner import Run
+
+EMULATED_STEPS = 3000
 
 
 def init(kind: str, folder: str | Path) -> Path:
@@ -32,10 +36,27 @@ def copy_new(files: dict[str, str], folder: Path) -> None:
 
 def demo(kind: str = "wind", *, out: str | Path | None = None, **arguments: Any) -> "Run":
     """Run a starter site. `arguments` go to `run`."""
+    from wakegrid.controller.emulation import emulator_process
     from wakegrid.controller.runner import run
+    from wakegrid.controller.site import load_site
 
-    site = _starter(kind) / "site.yaml"
-    return run(site, out=out or fresh_path(f"demo-{kind}"), **arguments)
+    path, out = _starter(kind) / "site.yaml", out or fresh_path(f"demo-{kind}")
+    settings = load_site(path).settings
+    if settings.emulator is None:
+        return run(path, out=out, **arguments)
+    ports = free_ports(len(settings.plant["devices"]))
+    moved = {f"plant.devices.{index}.port": port for index, port in enumerate(ports)}
+    arguments["steps"] = arguments.get("steps") or EMULATED_STEPS
+    with emulator_process(path, overrides=moved) as truth:
+        done = run(path, out=out, write=True, overrides=moved, **arguments)
+    done.results.headlines += [f"The emulator's account: {line}" for line in truth.headlines]
+    return done
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as held:
+        servers = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [server.getsockname()[1] for server in servers]
 
 
 def _starter(kind: str) -> Path:

@@ -1,6 +1,7 @@
 """Gathers a run's results from its parts, and writes them to the run folder."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from wakegrid.controller.store.files import plain, replacing, write_json
 from wakegrid.controller.store.folder import RunFolder
 
 
-def gather(loop: Loop, loop_seconds: float) -> Results:
+def gather(loop: Loop, loop_seconds: float, driver: object = None) -> Results:
     parts, site = loop.parts, loop.parts.site
     results = Results(title=f"{site.document.path.stem}: {site.learner.kind} on {site.plant.kind}")
     clamped = dict(zip(("not_a_number", "range", "rate"), loop.limits.clamped, strict=True))
@@ -28,7 +29,7 @@ def gather(loop: Loop, loop_seconds: float) -> Results:
         "commands_clamped": clamped,
         "guard_trips": loop.interlock.trips(),
     }
-    for part in (*parts.named().values(), *parts.observers):
+    for part in (*parts.named().values(), *parts.observers, driver):
         if isinstance(part, Reporting) and loop.step.index:
             part.report(results)
     if trips := loop.interlock.trips():
@@ -41,10 +42,17 @@ def gather(loop: Loop, loop_seconds: float) -> Results:
 
 
 def publish(folder: RunFolder, parts: Parts, results: Results) -> None:
+    store(folder, results, policy_table(parts))
+    write_report(folder, results)
+
+
+def policy_table(parts: Parts) -> Any:
+    return parts.task.policy_table(parts.learner) if hasattr(parts.task, "policy_table") else None
+
+
+def store(folder: RunFolder, results: Results, table: Any) -> None:
     write_json(folder.summary, results.figures)
-    write_json(folder.results, results.model_dump(), indent=None)
-    table = parts.task.policy_table(parts.learner) if hasattr(parts.task, "policy_table") else None
     if table:
         with replacing(folder.policy) as file:
             np.savez_compressed(file, columns=np.array(table[0]), values=table[1])
-    write_report(folder, results)
+    write_json(folder.results, results.model_dump(), indent=None)

@@ -84,8 +84,12 @@ def read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: damaged: {error}") from None
 
 
+def is_free(path: Path) -> bool:
+    return not path.exists() or (path.is_dir() and not any(path.iterdir()))
+
+
 def refuse_existing(path: Path) -> None:
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    if not is_free(path):
         raise InputError(
             f"{path} already exists and is never overwritten; "
             "choose another --out, or continue that run with --resume"

@@ -1,12 +1,14 @@
 """Collects steps in a fixed block, and writes each full block as one Parquet file."""
 
+import operator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wakegrid.controller.arrays import Floats2
+from wakegrid.controller.arrays import Bools, Floats, Floats2
 from wakegrid.controller.assembly import Parts
 from wakegrid.controller.step import Block, Step
 from wakegrid.controller.store.files import replacing
@@ -17,8 +19,14 @@ BLOCK_ROWS = 2**17
 class Recorder:
     """With no folder it still feeds the task's figures, and writes nothing."""
 
-    def __init__(self, parts: Parts, folder: Path | None) -> None:
-        self._parts, self._folder = parts, folder
+    def __init__(
+        self,
+        parts: Parts,
+        folder: Path | None,
+        do: Callable[[Callable[[], None]], None] = operator.call,
+    ) -> None:
+        """`do` is handed the writing of each file."""
+        self._parts, self._folder, self._do = parts, folder, do
         self._field = not parts.plant.simulated
         self._every = 1 if self._field else parts.site.settings.record.every
         self._signals = tuple(parts.plant.signals)
@@ -38,12 +46,18 @@ class Recorder:
         self._commands[row] = step.command
         self.count = row + 1
 
-    def flush(self) -> None:
+    def put(self, time_s: float, readings: Floats2, commands: Floats, sent: Bools) -> None:
+        row = self.count
+        self._time_s[row], self._readings[row] = time_s, readings
+        self._commands[row], self._sent[row] = commands, sent
+        self.count = row + 1
+
+    def flush(self, *, tally: bool = True) -> None:
         if not self.count:
             return
         if self._folder:
             self._write(self._folder / f"part-{self.first:012d}.parquet")
-        if hasattr(self._parts.task, "tally"):
+        if tally and hasattr(self._parts.task, "tally"):
             self._parts.task.tally(self._screened())
         self.first += self.count
         self.count = 0
@@ -82,7 +96,10 @@ class Recorder:
             columns[name] = _nullable(self._readings[kept, row])
         columns[self._parts.command.name] = _nullable(self._commands[kept])
         if self._field:
-            columns["sent"] = self._sent[kept].ravel()
+            columns["sent"] = self._sent[kept].flatten()
+        self._do(lambda: self._store(path, columns))
+
+    def _store(self, path: Path, columns: dict[str, object]) -> None:
         with replacing(path, durable=self._field) as file:
             pq.write_table(
                 pa.table(columns),
@@ -95,6 +112,6 @@ class Recorder:
 
 
 def _nullable(values: Floats2) -> pa.Array:
-    flat = values.ravel()
+    flat = values.flatten()
     missing = np.isnan(flat)
     return pa.array(flat, mask=missing if missing.any() else None)

@@ -17,7 +17,7 @@ from wakegrid.controller.setup import Setup
 from wakegrid.controller.simulation import DEFAULT_STEPS
 from wakegrid.controller.site import Site, load_site, parse_setting
 from wakegrid.controller.store.files import write_json
-from wakegrid.controller.store.folder import fresh_path, read_json
+from wakegrid.controller.store.folder import fresh_path, is_free, read_json
 from wakegrid.controller.sweep.local import run_locally
 from wakegrid.controller.sweep.summary import write_summary
 from wakegrid.controller.sweep.trial import Trial
@@ -98,11 +98,7 @@ def _trials(
 
 def _folder(out: str | Path | None, name: str) -> Path:
     folder = Path(out) if out else fresh_path(f"compare-{name}")
-    if (
-        folder.exists()
-        and not (folder / "trials").is_dir()
-        and (folder.is_file() or any(folder.iterdir()))
-    ):
+    if not is_free(folder) and not (folder / "trials").is_dir():
         raise InputError(f"{folder} already exists and is not a comparison; choose another --out")
     try:
         (folder / "trials").mkdir(parents=True, exist_ok=True)

@@ -7,6 +7,7 @@ from threading import Event
 from typing import Any
 
 from wakegrid.controller.assembly import assemble
+from wakegrid.controller.errors import RunError
 from wakegrid.controller.reporting.publish import gather
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.simulation import Simulation
@@ -28,6 +29,8 @@ def run_trial(site: Path, trial: Trial) -> dict[str, Any]:
     with closing(assemble(loaded, Setup(loaded.settings.period_s, trial.seed))) as parts:
         simulation = Simulation(parts, None)
         simulation.run(trial.steps, Event(), lambda _: None)
+        if failure := simulation.loop.failure:
+            raise RunError(f"{trial.label}, seed {trial.seed}: {type(failure).__name__}: {failure}")
         results = gather(simulation.loop, simulation.loop_seconds)
     return plain(
         {

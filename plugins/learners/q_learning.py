@@ -126,6 +126,10 @@ class QLearning(Saved):
         self._used = len(state["pool"])
         self._pool = np.pad(state["pool"], ((0, self._count), (0, 0), (0, 0)))
 
+    def inherit(self, state: State) -> None:
+        """Take another run's tables, and keep this run's random streams."""
+        self.restore(state | {"streams": self.streams, "last_row": self.last_row})
+
     def report(self, results: Results) -> None:
         graph = getattr(self._task, "graph", None)
         if graph is None:

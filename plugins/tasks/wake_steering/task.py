@@ -249,10 +249,6 @@ class WakeSteering(Saved):
         self._aims = dict(zip(state["contexts"], state["aims"].copy(), strict=True))
         self._aim = self._aims[seen.context]
 
-    def interrupt(self) -> None:
-        """The next readings do not follow from the last decision."""
-        self.memory[kernels.LEVEL] = self._observation.setpoint[:] = np.nan
-
     def positions(self) -> tuple[Floats, Floats]:
         return self.farm.x_m, self.farm.y_m
 

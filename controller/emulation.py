@@ -1,0 +1,80 @@
+"""`emulate`: serve a site's simulated plant as the devices that its `plant:` block names."""
+
+import json
+import os
+import pkgutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event, Thread
+from typing import Any
+
+from wakegrid.controller.errors import InputError
+from wakegrid.controller.reporting.results import Results
+from wakegrid.controller.signals import stopping_on_signals
+from wakegrid.controller.site import load_site
+
+
+def emulate(
+    site: str | Path,
+    *,
+    seed: int = 0,
+    overrides: Mapping[str, Any] | None = None,
+    stop: Event | None = None,
+    ready: Callable[[str], None] = lambda _: None,
+) -> Results:
+    """Serve until `stop` is set or a signal arrives, and return the plant's own results."""
+    loaded, stop = load_site(site, overrides), stop or Event()
+    serve = getattr(loaded.plant.factory, "emulator", None)
+    if serve is None or loaded.settings.emulator is None:
+        raise InputError(
+            f"{site}: emulate needs a `modbus` plant, and a simulated one under `emulator`"
+        )
+    with stopping_on_signals(stop):
+        return pkgutil.resolve_name(serve)(loaded, seed, stop, ready)
+
+
+@contextmanager
+def emulator_process(
+    site: str | Path, *, seed: int = 0, overrides: Mapping[str, Any] | None = None
+) -> Iterator[Results]:
+    """Run `emulate` in a process that ends with this one. The results are filled in on leaving."""
+    request = json.dumps([str(site), seed, dict(overrides or {})])
+    command, results = [sys.executable, "-P", "-m", __name__], Results()
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as child:
+        assert child.stdin and child.stdout
+        print(request, file=child.stdin, flush=True)
+        if problems := json.loads(child.stdout.readline() or '["the emulator failed to start"]'):
+            raise InputError(*problems)
+        try:
+            yield results
+        finally:
+            found, _ = child.communicate()
+    vars(results).update(vars(Results.model_validate_json(found or "{}")))
+
+
+def _serve_parent() -> None:
+    site, seed, overrides = json.loads(sys.stdin.readline())
+    stop = Event()
+
+    def follow() -> None:
+        os.read(sys.stdin.fileno(), 1)  # returns when the parent closes the pipe, or dies
+        stop.set()
+
+    Thread(target=follow, daemon=True).start()
+    try:
+        results = emulate(
+            site, seed=seed, overrides=overrides, stop=stop, ready=lambda _: print("[]", flush=True)
+        )
+    except InputError as error:
+        print(json.dumps(error.problems), flush=True)
+    else:
+        print(results.model_dump_json())
+
+
+if __name__ == "__main__":
+    _serve_parent()

@@ -1,0 +1,42 @@
+"""`--from`: start from what another run learned on the same site."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from wakegrid.controller.assembly import Parts
+from wakegrid.controller.errors import InputError
+from wakegrid.controller.protocols import Stateful
+from wakegrid.controller.store import checkpoint
+from wakegrid.controller.store.files import plain
+from wakegrid.controller.store.folder import RunFolder
+
+
+def fingerprint(parts: Parts) -> dict[str, str]:
+    """Digests of what a learned policy depends on."""
+    task = parts.task
+    facts = {"task": parts.site.task.kind, "number of agents": len(task.agents)}
+    facts |= task.fingerprint() if hasattr(task, "fingerprint") else {}
+    texts = {name: json.dumps(plain(value)).replace("-0.0", "0.0") for name, value in facts.items()}
+    return {name: hashlib.sha256(text.encode()).hexdigest()[:16] for name, text in texts.items()}
+
+
+def start_from(run: str | Path, parts: Parts) -> None:
+    folder, kind = RunFolder.open(run), parts.site.learner.kind
+    manifest = folder.manifest()
+    theirs = manifest.get("fingerprint", {})
+    if differing := [
+        name for name, digest in fingerprint(parts).items() if theirs.get(name) != digest
+    ]:
+        raise InputError(
+            f"{run}: its policy is for another site; these differ: {', '.join(differing)}"
+        )
+    if (other := manifest["identity"]["learner.kind"]) != kind:
+        raise InputError(f"{run}: it was learned by {other}, and this site's learner is {kind}")
+    state = checkpoint.load(folder.path) or {}
+    if "learner" not in state or not isinstance(parts.learner, Stateful):
+        raise InputError(f"{run}: it holds no learned policy")
+    try:
+        getattr(parts.learner, "inherit", parts.learner.restore)(state["learner"])
+    except (ValueError, KeyError, TypeError, IndexError) as error:
+        raise InputError(f"{run}: its policy does not fit this site's learner: {error}") from None

@@ -1,0 +1,1 @@
+"""Modbus: register maps, the adapter and the emulator."""

@@ -1,0 +1,93 @@
+"""Values to registers and back."""
+
+import math
+import struct
+from collections.abc import Sequence
+
+from wakegrid.field_adapters.modbus.register_map import Point, RegisterMap
+
+_FORMATS = {
+    "int16": "h",
+    "uint16": "H",
+    "int32": "i",
+    "uint32": "I",
+    "int64": "q",
+    "uint64": "Q",
+    "float32": "f",
+    "float64": "d",
+}
+MAX_EXPONENT = 10  # SunSpec's range for a scale factor
+
+
+class Codec:
+    """One point of one map. Addresses here are wire addresses."""
+
+    def __init__(self, point: Point, layout: RegisterMap) -> None:
+        self.point, self.table, self.words = point, point.table, point.words
+        self.address = layout.wire(point.address, point.table)
+        factor = point.scale_factor
+        self.scale_factor = None if factor is None else layout.wire(factor, point.table)
+        self._value = struct.Struct(">" + _FORMATS[point.type])
+        big = (point.byte_order or layout.byte_order) == "high_first"
+        self._registers = struct.Struct(f"{'>' if big else '<'}{self.words}H")
+        self._step = 1 if (point.word_order or layout.word_order) == "high_first" else -1
+        self._floating = point.type.startswith("float")
+        self.low = -math.inf if point.min is None else point.min
+        self.high = math.inf if point.max is None else point.max
+        span = 1 << 16 * self.words
+        self._unsigned = point.type.startswith("u")
+        self._sentinel = math.nan if self._floating else span - 1 if self._unsigned else -span // 2
+        listed = getattr(point, "missing", ())
+        if self._floating:  # as the register would round them
+            fitting = (each for each in listed if self.words == 4 or abs(each) <= 3.4028235e38)
+            self._missing = {self._value.unpack(self._value.pack(each))[0] for each in fitting}
+            self._raw_range = (-3.4e38, 3.4e38)
+        else:  # a sentinel may be written signed or unsigned
+            lowest = 0 if self._unsigned else -span // 2
+            self._missing = {(each - lowest) % span + lowest for each in (*listed, self._sentinel)}
+            self._raw_range = (0, span - 2) if self._unsigned else (lowest + 1, span // 2 - 1)
+
+    def decode(self, registers: Sequence[int], exponent: float = 0) -> float:
+        """NaN for a sentinel, a value out of range, or a missing scale factor."""
+        (raw,) = self._value.unpack(self._registers.pack(*registers[:: self._step]))
+        value = raw * self.point.scale * 10.0**exponent + self.point.offset
+        if raw in self._missing or not math.isfinite(value):
+            return math.nan
+        slack = 1e-9 * abs(value)
+        return value if self.low - slack <= value <= self.high + slack else math.nan
+
+    def encode(self, value: float, exponent: float = 0) -> list[int]:
+        """The nearest registers within min and max, or ValueError if there are none."""
+        unit = self.point.scale * 10.0**exponent
+        raw = (value - self.point.offset) / unit
+        if not math.isfinite(raw) or not self.low <= value <= self.high:
+            raise ValueError(f"{value:g} is outside the register's range")
+        if not self._floating:
+            ends = sorted((end - self.point.offset) / unit for end in (self.low, self.high))
+            raw = round(raw)
+            raw += (raw < ends[0] - 1e-6) - (raw > ends[1] + 1e-6)
+        if not self._raw_range[0] <= raw <= self._raw_range[1]:
+            raise ValueError(f"{value:g} does not fit in {self.point.type} at this scale")
+        return self._pack(raw)
+
+    def sentinel(self) -> list[int]:
+        return self._pack(self._sentinel)
+
+    def resolution(self, exponent: float = 0) -> float:
+        return abs(self.point.scale) * 10.0**exponent * (1e-3 if self._floating else 1)
+
+    def reach(self) -> tuple[float, float]:
+        """The values that can be sent, as far as that is known without the scale factor."""
+        if self.scale_factor is not None:
+            return self.low, self.high
+        ends = sorted(raw * self.point.scale + self.point.offset for raw in self._raw_range)
+        return max(self.low, ends[0]), min(self.high, ends[1])
+
+    def _pack(self, raw: float) -> list[int]:
+        return list(self._registers.unpack(self._value.pack(raw)))[:: self._step]
+
+
+def exponent_of(register: int) -> float:
+    """A scale-factor register as a power of ten, or NaN if it is not a valid one."""
+    exponent = register - 0x10000 if register & 0x8000 else register
+    return exponent if abs(exponent) <= MAX_EXPONENT else math.nan

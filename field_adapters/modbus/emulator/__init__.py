@@ -1,0 +1,1 @@
+"""A simulated plant, served as Modbus devices."""

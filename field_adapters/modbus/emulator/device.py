@@ -1,0 +1,129 @@
+"""One emulated device: its registers, its watchdog and its faults."""
+
+import math
+from contextlib import suppress
+
+from wakegrid.field_adapters.modbus import emulator_clock
+from wakegrid.field_adapters.modbus.codec import Codec
+from wakegrid.field_adapters.modbus.emulator.settings import FAULTS
+from wakegrid.field_adapters.modbus.layout import Layout, Registers, decode, exponent, offset_of
+from wakegrid.field_adapters.modbus.register_map import Table
+
+WATCHDOG_PERIODS = 3  # for a map without revert_after_s
+_FLICKERING = ("wind_direction_deg", "frequency_hz", "active_power_w")
+
+
+class EmulatedDevice:
+    def __init__(self, layout: Layout, period_s: float, neutral: float) -> None:
+        self.layout, self._neutral = layout, neutral
+        self._watchdog_s = layout.map.revert_after_s or WATCHDOG_PERIODS * period_s
+        self.registers = _blank(layout)
+        self.writable = {layout.command.address + word for word in range(layout.command.words)}
+        self.writable |= {
+            address + i for address, words in layout.enables for i in range(len(words))
+        }
+        self.writable.add(emulator_clock.FAULT_REGISTER)
+        if layout.heartbeat is not None:
+            self.writable.add(layout.heartbeat)
+        self.fault: str | None = None  # from the site file; the fault register overrides it
+        self.beaten = False  # since the last step
+        self.reversions = 0
+        self._setpoint, self._commanded, self._fed_s = neutral, False, 0.0
+        self._values: dict[str, float] = {}
+        self._changed_s, self._shown_s = 0.0, -1.0
+        self._revert()
+
+    @property
+    def active_fault(self) -> str | None:
+        number = self.registers["holding", emulator_clock.FAULT_REGISTER]
+        return FAULTS[number - 1] if 0 < number <= len(FAULTS) else self.fault
+
+    def show(self, values: dict[str, float], time_s: float) -> None:
+        """Put the plant's signals in the registers."""
+        fault = self.active_fault
+        if fault == "frozen" and self._shown_s >= 0:
+            return
+        if values != self._values:
+            self._values, self._changed_s = values, time_s
+        self._shown_s, values = time_s, dict(values)
+        if {"yaw_offset_deg", "wind_direction_deg"} <= values.keys():
+            values.setdefault(
+                "heading_deg", (values["wind_direction_deg"] - values["yaw_offset_deg"]) % 360
+            )
+            values.setdefault("status", 1)
+        # A live sensor flickers. Without that, a steady simulation would look like a frozen device.
+        if (time_s - self._changed_s) // (self.layout.map.frozen_after_s / 3) % 2:
+            signals = self.layout.signals
+            name = next((each for each in _FLICKERING if each in signals), next(iter(signals)))
+            step = signals[name].resolution(exponent(signals[name], self.registers))
+            values[name] = values.get(name, math.nan) + step
+        for name, codec in self.layout.signals.items():
+            self._store(codec, math.nan if fault == "sleeping" else values.get(name, math.nan))
+
+    def written(self, address: int, words: list[int], time_s: float) -> None:
+        layout = self.layout
+        touched = range(address, address + len(words))
+        self.registers.update(
+            (("holding", at), word) for at, word in zip(touched, words, strict=True)
+        )
+        commanded, beaten = layout.command.address in touched, layout.heartbeat in touched
+        if beaten or (commanded and (layout.heartbeat is None or not self._commanded)):
+            self._fed_s = time_s
+        self._commanded |= commanded
+        self.beaten |= beaten
+
+    def setpoint(self, time_s: float, direction_deg: float) -> float:
+        """What the device now asks of its plant."""
+        layout, fault = self.layout, self.active_fault
+        lapsed = self._commanded and time_s - self._fed_s > self._watchdog_s
+        if lapsed or fault == "reboot":
+            self.reversions += lapsed
+            self._revert()
+        enabled = all(
+            self.registers["holding", address + i] == word
+            for address, words in layout.enables
+            for i, word in enumerate(words)
+        )
+        if fault != "stuck":
+            value = (
+                decode(layout.command, self.registers) if self._commanded and enabled else math.nan
+            )
+            value = offset_of(direction_deg, value) if layout.by_heading else value
+            self._setpoint = self._neutral if math.isnan(value) else value
+        return self._setpoint
+
+    def _revert(self) -> None:
+        self._commanded = False
+        self._store(self.layout.command, math.nan if self.layout.by_heading else self._neutral)
+        for address, words in self.layout.enables:
+            self.registers.update((("holding", address + i), 0) for i in range(len(words)))
+
+    def _store(self, codec: Codec, value: float) -> None:
+        words = codec.sentinel()
+        with suppress(ValueError):
+            words = codec.encode(value, exponent(codec, self.registers))
+        self.registers.update(
+            ((codec.table, codec.address + i), word) for i, word in enumerate(words)
+        )
+
+
+def _blank(layout: Layout) -> Registers:
+    """Every register that the device has. Any other is an illegal address, as in a real one."""
+    registers: Registers = {}
+
+    def add(table: Table, address: int, count: int) -> None:
+        registers.update(((table, at), 0) for at in range(address, address + count))
+
+    for span in (*layout.reads, emulator_clock.SPAN):
+        add(span.table, span.address, span.count)
+    add("holding", layout.command.address, layout.command.words)
+    for address, words in layout.enables:
+        add("holding", address, len(words))
+    for single in (layout.heartbeat, emulator_clock.FAULT_REGISTER):
+        if single is not None:
+            add("holding", single, 1)
+    for preset in layout.map.presets:
+        words = [*preset.values, *[0xFFFF] * preset.fill]
+        start = layout.map.wire(preset.address)
+        registers.update((("holding", start + i), word & 0xFFFF) for i, word in enumerate(words))
+    return registers

@@ -1,0 +1,73 @@
+"""A simulated plant behind emulated devices, stepped in time."""
+
+import math
+
+import numpy as np
+
+from wakegrid.controller.protocols import Plant
+from wakegrid.controller.setup import Setup
+from wakegrid.field_adapters.modbus.emulator.device import EmulatedDevice
+from wakegrid.field_adapters.modbus.emulator.settings import FaultOptions
+
+DEAF = ("dead", "slow", "busy", "reboot")  # faults under which no heartbeat can arrive
+
+
+class World:
+    def __init__(
+        self,
+        plant: Plant,
+        devices: list[EmulatedDevice],
+        faults: list[FaultOptions],
+        setup: Setup,
+        step_s: float,
+    ) -> None:
+        self.plant, self.devices, self._step_s = plant, devices, step_s
+        self._faults = [
+            (fault, np.isin(setup.agents, fault.devices or setup.agents)) for fault in faults
+        ]
+        self._struck_until = np.zeros((len(faults), len(devices)))
+        self._periods, self._rng = step_s / setup.period_s, setup.rng("faults")
+        self.tick = 0
+        self._shown = [-1] * len(devices)
+        self._read()
+
+    @property
+    def time_s(self) -> float:
+        return self.tick * self._step_s
+
+    def advance(self) -> None:
+        self.tick += 1
+        signals = list(self.plant.signals)
+        directions = [math.nan] * len(self.devices)
+        if "wind_direction_deg" in signals:
+            directions = self._readings[signals.index("wind_direction_deg")].tolist()
+        pairs = zip(self.devices, directions, strict=True)
+        self.plant.write(np.array([device.setpoint(self.time_s, each) for device, each in pairs]))
+        self._read()
+
+    def advance_if_beaten(self) -> None:
+        """Lockstep: move on once every device that can hear has had its heartbeat."""
+        if all(device.beaten or device.active_fault in DEAF for device in self.devices):
+            self.advance()
+
+    def refresh(self, index: int) -> None:
+        """Registers are filled when they are asked for."""
+        if self._shown[index] != self.tick:
+            self._shown[index] = self.tick
+            values = zip(self.plant.signals, self._readings[:, index].tolist(), strict=True)
+            self.devices[index].show(
+                {name: value for name, value in values if value == value}, self.time_s
+            )
+
+    def _read(self) -> None:
+        self._readings = self.plant.read()[1]
+        for device in self.devices:
+            device.fault, device.beaten = None, False
+        for (fault, chosen), until in zip(self._faults, self._struck_until, strict=True):
+            on = chosen & (fault.from_s <= self.time_s < fault.until_s)
+            if fault.chance:
+                struck = on & (self._rng.random(len(on)) < fault.chance * self._periods)
+                until[struck] = self.time_s + max(fault.lasts_s, self._step_s)
+                on = until > self.time_s
+            for index in np.flatnonzero(on):
+                self.devices[index].fault = fault.kind

@@ -1,0 +1,109 @@
+"""A register map made ready for use: its codecs, and the requests that cover it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from wakegrid.field_adapters.modbus.codec import Codec, exponent_of
+from wakegrid.field_adapters.modbus.register_map import Point, RegisterMap, Table
+
+HEADING_COMMAND, OFFSET_COMMAND = "heading_cmd_deg", "yaw_offset_cmd_deg"
+Registers = dict[tuple[Table, int], int]
+Write = tuple[int, list[int]]
+"""A wire address, and the registers from there."""
+
+
+@dataclass(frozen=True)
+class Span:
+    table: Table
+    address: int
+    count: int
+
+
+class Layout:
+    def __init__(self, register_map: RegisterMap) -> None:
+        self.map = register_map
+        self.signals = {
+            name: Codec(point, register_map) for name, point in register_map.signals.items()
+        }
+        name, point = register_map.command
+        self.command = Codec(point, register_map)
+        self.by_heading = name == HEADING_COMMAND
+        self.command_name = OFFSET_COMMAND if self.by_heading else name
+        self.names = list(self.signals)
+        if {"heading_deg", "wind_direction_deg"} <= set(
+            self.names
+        ) and "yaw_offset_deg" not in self.names:
+            self.names.append("yaw_offset_deg")
+        self.enables: list[Write] = []
+        for each in register_map.enables:
+            codec = Codec(Point(address=each.address, type=each.type), register_map)
+            self.enables.append((codec.address, codec.encode(each.value)))
+        beat = register_map.heartbeat
+        self.heartbeat = register_map.wire(beat.address) if beat else None
+        spans = [_span_of(codec) for codec in self.signals.values()]
+        if self.command.scale_factor is not None:
+            spans.append(Span("holding", self.command.scale_factor, 1))
+        if register_map.flash:  # read back each time, to see that a reboot has lost it
+            spans.append(Span("holding", self.command.address, self.command.words))
+            spans += [Span("holding", address, len(words)) for address, words in self.enables]
+        self.reads = batches(spans, register_map.max_gap, register_map.max_registers)
+
+    def decode(self, registers: Registers) -> dict[str, float]:
+        values = {name: decode(codec, registers) for name, codec in self.signals.items()}
+        if len(self.names) > len(values):
+            values["yaw_offset_deg"] = offset_of(
+                values["wind_direction_deg"], values["heading_deg"]
+            )
+        return values
+
+
+def decode(codec: Codec, registers: Registers) -> float:
+    words = [registers[codec.table, codec.address + word] for word in range(codec.words)]
+    return codec.decode(words, exponent(codec, registers))
+
+
+def exponent(codec: Codec, registers: Registers) -> float:
+    if codec.scale_factor is None:
+        return 0
+    register = registers.get((codec.table, codec.scale_factor))
+    return math.nan if register is None else exponent_of(register)
+
+
+def offset_of(direction_deg: float, heading_deg: float) -> float:
+    return (direction_deg - heading_deg + 180) % 360 - 180
+
+
+def _span_of(codec: Codec) -> Span:
+    """A value with its scale factor, which can change between two requests."""
+    ends = [codec.address, codec.address + codec.words - 1]
+    ends += [] if codec.scale_factor is None else [codec.scale_factor]
+    return Span(codec.table, min(ends), max(ends) - min(ends) + 1)
+
+
+def batches(spans: Iterable[Span], max_gap: int, max_registers: int) -> list[Span]:
+    """Few requests, each of which holds whole spans."""
+    merged: list[Span] = []
+    for span in sorted(spans, key=lambda each: (each.table, each.address)):
+        if merged and (last := merged[-1]).table == span.table:
+            count = max(last.count, span.address + span.count - last.address)
+            if span.address <= last.address + last.count + max_gap and count <= max_registers:
+                merged[-1] = Span(last.table, last.address, count)
+                continue
+        merged.append(span)
+    return merged
+
+
+def joined(writes: Iterable[Write], max_registers: int) -> list[Write]:
+    """The writes in the same order, with each that follows on from the last in one request."""
+    merged: list[Write] = []
+    for address, words in writes:
+        if (
+            merged
+            and address == merged[-1][0] + len(merged[-1][1])
+            and len(merged[-1][1] + words) <= max_registers
+        ):
+            merged[-1] = (merged[-1][0], merged[-1][1] + words)
+        else:
+            merged.append((address, words))
+    return merged

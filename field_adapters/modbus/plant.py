@@ -1,0 +1,168 @@
+"""The `modbus` plant."""
+
+import asyncio
+import ssl
+import time
+from collections import Counter
+from collections.abc import Coroutine
+from contextlib import ExitStack, suppress
+from threading import Event, Thread
+from typing import Any, TypeVar
+
+import numpy as np
+
+from wakegrid.controller.arrays import Bools, Floats, Floats2
+from wakegrid.controller.errors import InputError
+from wakegrid.controller.reporting.results import Results
+from wakegrid.controller.setup import Setup
+from wakegrid.field_adapters.modbus.claims import allow_sockets, claim
+from wakegrid.field_adapters.modbus.device import Device
+from wakegrid.field_adapters.modbus.fleet import Fleet
+from wakegrid.field_adapters.modbus.link import Fault, Link
+from wakegrid.field_adapters.modbus.settings import ModbusOptions, Tls, roster
+
+T = TypeVar("T")
+SHARED_TIMEOUT_SHARE = 0.2  # of the period: the most that one dead unit may take from a gateway
+RESEND_S = 0.5
+
+
+class ModbusPlant:
+    """Devices, or their emulators, over Modbus TCP, TLS, RTU or RTU over TCP."""
+
+    Options = ModbusOptions
+    simulated = False
+    emulator = "wakegrid.field_adapters.modbus.emulator.serving:emulate"
+
+    def __init__(self, options: ModbusOptions, setup: Setup) -> None:
+        listed = roster(options, setup)
+        self._options, self._period_s, self._write = options, setup.period_s, setup.write
+        self.wall_period_s = setup.period_s / options.speed if options.speed else None
+        self.command = setup.task.command.name
+        self.signals = list(dict.fromkeys(name for _, layout in listed for name in layout.names))
+        reach = [
+            (-np.inf, np.inf) if each.by_heading else each.command.reach() for _, each in listed
+        ]
+        self.command_range = tuple(np.array(reach).T)
+        self._own = np.ones(len(listed), dtype=np.bool_) if setup.only is None else setup.only
+        allow_sockets(3 * len(listed))
+        links = self._links(options)
+        expected = None if options.clock == "real" else options.speed
+        self._devices = [
+            Device(each, layout, links[each.endpoint], setup.period_s, expected)
+            for each, layout in listed
+        ]
+        self._fleet = Fleet(self._devices, self.signals, self.wall_period_s, setup.log)
+        self.faults = self._fleet.faults
+        own = [each for (each, _), mine in zip(listed, self._own, strict=True) if mine]
+        self._claims = claim(own) if setup.write else ExitStack()
+        self._loop = asyncio.new_event_loop()
+        self._thread = Thread(target=self._loop.run_forever, name="modbus", daemon=True)
+        self._thread.start()
+        self._epoch_s, self._origin = time.time(), time.monotonic()  # the wall clock, read once
+        self._tick: int | None = None
+        self._unsent: tuple[Floats, Bools] | None = None
+        self._connected = False
+
+    def _links(self, options: ModbusOptions) -> dict[Any, Link]:
+        tls, links = _client_context(options.tls) if options.tls else None, {}
+        for endpoint, units in Counter(each.endpoint for each in options.devices).items():
+            timeout_s = options.timeout_s
+            if units > 1 and self.wall_period_s:
+                timeout_s = min(timeout_s, SHARED_TIMEOUT_SHARE * self.wall_period_s)
+            links[endpoint] = Link(endpoint, timeout_s, tls)
+        return links
+
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def connect(self) -> None:
+        """Dial and poll everyone once, before the cadence starts."""
+        self.read()
+
+    def read(self) -> tuple[float, Floats2]:
+        now = time.monotonic()
+        time_s = self._epoch_s + (now - self._origin) * self._options.speed
+        if self.wall_period_s is None:
+            time_s = (self._tick or 0) * self._period_s
+        values = self._wait(self._fleet.read(time_s, now, patient=not self._connected))
+        self._connected = True
+        if impostors := [device.name for device in self._devices if device.impostor]:
+            raise InputError(
+                f"{', '.join(impostors[:5])}: not a Wakegrid emulator with `clock: "
+                f"{self._options.clock}`. Leave `clock` out for devices; an emulator needs the same"
+            )
+        return time_s, values
+
+    def write(self, command: Floats) -> Bools:
+        arrived = np.zeros(len(command), dtype=np.bool_)
+        if self._write:
+            arrived = self._wait(self._fleet.write(command.copy(), self._own))
+            self._unsent = command.copy(), self._own & ~arrived
+        self._wait(self._fleet.probe())
+        return arrived
+
+    def release(self, neutral: Floats) -> Bools:
+        if not self._write:
+            return np.zeros(len(neutral), dtype=np.bool_)
+        within_s = 5 * self._options.timeout_s + 2
+        return self._wait(self._fleet.release(neutral.copy(), self._own, within_s))
+
+    def await_step(self, stop: Event) -> None:
+        """In lockstep: wait until the emulator has moved on from the step that was commanded."""
+        resend_at, pause_s = time.monotonic() + RESEND_S, 0.0
+        while not stop.wait(pause_s):
+            tick = self._wait(self._emulator_tick())
+            if tick is None:  # nobody answers, so let the guards see that
+                stop.wait(RESEND_S)
+                return
+            if tick != self._tick or self._unsent is None:
+                self._tick = tick
+                return
+            if time.monotonic() > resend_at and self._unsent[1].any():
+                self._wait(self._fleet.write(*self._unsent))
+                resend_at = time.monotonic() + RESEND_S
+            pause_s = min(2 * pause_s + 0.0002, 0.05)
+
+    async def _emulator_tick(self) -> int | None:
+        for index in sorted(range(len(self._devices)), key=self.faults.__contains__):
+            with suppress(Fault):
+                return await self._devices[index].tick()
+        return None
+
+    def describe(self, results: Results) -> None:
+        unwatched = [
+            device.name
+            for device in self._devices
+            if device.layout.heartbeat is None and not device.revert_after_s
+        ]
+        if unwatched:
+            results.notes.append(
+                f"{len(unwatched)} devices, such as {unwatched[0]}, have no heartbeat or "
+                "revert_after_s in their map: if the controller dies, they keep its last command."
+            )
+
+    def report(self, results: Results) -> None:
+        self.describe(results)
+        results.figures["commands_dropped_as_late"] = self._fleet.late_commands
+        results.figures["devices_at_fault"] = len(self.faults)
+        for index, cause in list(self.faults.items())[:5]:
+            results.notes.append(f"{self._devices[index].name}: {cause}.")
+
+    def close(self) -> None:
+        self._wait(self._fleet.close())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+        self._claims.close()
+
+
+def _client_context(tls: Tls) -> ssl.SSLContext:
+    try:
+        context = ssl.create_default_context(cafile=tls.ca)
+        if tls.cert:
+            context.load_cert_chain(tls.cert, tls.key, password="")
+    except ssl.SSLError as error:
+        raise ValueError(
+            f"tls: these are not PEM certificates and a matching key: {error}"
+        ) from None
+    return context
