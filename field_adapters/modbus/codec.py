@@ -4,6 +4,8 @@ import math
 import struct
 from collections.abc import Sequence
 
+import numpy as np
+
 from wakegrid.field_adapters.modbus.register_map import Point, RegisterMap
 
 _FORMATS = {
@@ -50,10 +52,12 @@ class Codec:
     def decode(self, registers: Sequence[int], exponent: float = 0) -> float:
         """NaN for a sentinel, a value out of range, or a missing scale factor."""
         (raw,) = self._value.unpack(self._registers.pack(*registers[:: self._step]))
+        unit = self.point.scale * 10.0**exponent
         value = raw * self.point.scale * 10.0**exponent + self.point.offset
         if raw in self._missing or not math.isfinite(value):
             return math.nan
-        slack = 1e-9 * abs(value)
+        slack = 1e-9 * (abs(value) + abs(self.point.offset))
+        slack += abs(unit) * (1e-7 * abs(raw) if self._floating else 1e-6)
         return value if self.low - slack <= value <= self.high + slack else math.nan
 
     def encode(self, value: float, exponent: float = 0) -> list[int]:
@@ -62,11 +66,15 @@ class Codec:
         raw = (value - self.point.offset) / unit
         if not math.isfinite(raw) or not self.low <= value <= self.high:
             raise ValueError(f"{value:g} is outside the register's range")
+        low, high = sorted((end - self.point.offset) / unit for end in (self.low, self.high))
         if not self._floating:
-            ends = sorted((end - self.point.offset) / unit for end in (self.low, self.high))
-            raw = round(raw)
-            raw += (raw < ends[0] - 1e-6) - (raw > ends[1] + 1e-6)
-        if not self._raw_range[0] <= raw <= self._raw_range[1]:
+            raw, low, high = round(raw), low - 1e-6, high + 1e-6
+            raw += (raw < low) - (raw > high)
+        elif self.words == 2 and abs(raw) <= self._raw_range[1]:
+            raw = float(single := np.float32(raw))
+            if not low <= raw <= high:
+                raw = float(np.nextafter(single, np.float32(np.inf if raw < low else -np.inf)))
+        if not max(low, self._raw_range[0]) <= raw <= min(high, self._raw_range[1]):
             raise ValueError(f"{value:g} does not fit in {self.point.type} at this scale")
         return self._pack(raw)
 

@@ -20,7 +20,8 @@ class Device:
     ) -> None:
         """`speed` is the emulator's that the site expects, or None for a real device."""
         self.name, self.unit, self.layout, self.link = options.name, options.unit, layout, link
-        self._speed, self._trusted = speed, speed is None
+        self._speed = speed
+        self._marked: int | None = None  # the link's epoch in which it showed the emulator's mark
         self._frozen_after_s = max(layout.map.frozen_after_s, 3 * period_s)
         self._registers: Registers = {}
         self._changed: dict[str, tuple[float, float]] = {}  # by signal: a value, and since when
@@ -31,27 +32,48 @@ class Device:
         self.frozen = False
         self.impostor = False  # it answers, but not as the emulator that the site expects
 
+    @property
+    def reply_s(self) -> float:
+        return self.link.reply_s.get(self.unit, 0.0)
+
     async def poll(self, time_s: float, deadline: float = math.inf) -> dict[str, float]:
-        if not self._trusted:
-            await self.tick()
-        self._direction_deg, registers = math.nan, Registers()
-        for span in self.layout.reads:
-            words = await self.link.read(self.unit, span, self.layout.map.pause_s, deadline)
-            registers.update(((span.table, span.address + i), word) for i, word in enumerate(words))
+        async with self.link.turn(self.unit):
+            self._direction_deg, registers = math.nan, Registers()
+            await self._verify(deadline)
+            for span in self.layout.reads:
+                words = await self.link.read(self.unit, span, self.layout.map.pause_s, deadline)
+                registers.update(
+                    ((span.table, span.address + i), word) for i, word in enumerate(words)
+                )
         self._registers = registers
         values = self._thawed(self.layout.decode(registers), time_s)
         self._direction_deg = values.get("wind_direction_deg", math.nan)
         return values
 
     async def tick(self) -> int:
+        async with self.link.turn(self.unit):
+            return await self._read_mark(math.inf)
+
+    async def _verify(self, deadline: float) -> None:
+        """A real device may have taken the emulator's address since it last showed its mark."""
+        if self._speed is not None and not (
+            self._marked == self.link.epoch and self.link.connected
+        ):
+            await self._read_mark(deadline)
+
+    async def _read_mark(self, deadline: float) -> int:
         assert self._speed is not None
         try:
             tick = emulator_clock.tick_of(
-                await self.link.read(self.unit, emulator_clock.SPAN), self._speed
+                await self.link.read(
+                    self.unit, emulator_clock.SPAN, self.layout.map.pause_s, deadline
+                ),
+                self._speed,
             )
         except Illegal:
             tick = None
-        self._trusted, self.impostor = tick is not None, tick is None
+        self.impostor = tick is None
+        self._marked = None if self.impostor else self.link.epoch
         if tick is None:
             raise Fault("it is not a Wakegrid emulator with the site's `clock`")
         return tick
@@ -74,8 +96,12 @@ class Device:
 
     async def command(self, value: float, deadline: float) -> None:
         """Send an absolute set-point, then enable it, then feed the watchdog. Raises Fault."""
-        if not self._trusted:
-            raise Fault("it has not yet shown that it is an emulator")
+        async with self.link.turn(self.unit):
+            for write in self._writes(value):
+                await self._verify(deadline)
+                await self._write(write, deadline)
+
+    def _writes(self, value: float) -> list[Write]:
         layout = self.layout
         writes = [(layout.command.address, self._encoded(value)), *layout.enables]
         if layout.map.flash:
@@ -84,14 +110,16 @@ class Device:
             self._beat = self._beat % 0x7FFF + 1
             writes.append((layout.heartbeat, [self._beat]))
         most = 1 if layout.map.write_function == 6 else min(layout.map.max_registers, 123)
-        for write in joined(writes, most):
-            await self._write(write, deadline)
+        return joined(writes, most)
 
     def _encoded(self, value: float) -> list[int]:
         if self.layout.by_heading:
             value = round(self._direction_deg - value, 6) % 360
-            if self.layout.command.reach()[1] < value:  # a register that runs from −180° to 180°
+            low, high = self.layout.command.reach()
+            if high < value:  # a register that runs from −180° to 180°, or stops short of 360°
                 value -= 360
+                if low - self.layout.command.resolution() < value < low:
+                    value = low
         try:
             return self.layout.command.encode(value, exponent(self.layout.command, self._registers))
         except ValueError as error:
@@ -108,7 +136,13 @@ class Device:
             self._registers.pop(("holding", address + i), None)
         try:
             await self.link.write(
-                self.unit, settings.write_function, address, words, settings.pause_s, deadline
+                self.unit,
+                settings.write_function,
+                address,
+                words,
+                settings.pause_s,
+                deadline,
+                self._marked,
             )
         except NoReply as unknown:
             try:

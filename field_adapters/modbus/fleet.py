@@ -14,6 +14,7 @@ from wakegrid.field_adapters.modbus.link import Fault, Late
 
 READ_SHARE, WRITE_SHARE = 0.5, 0.9  # of the period, from the start of the cycle
 MAX_BACK_OFF_S = 30.0
+TOO_SLOW = "it replies too slowly for the period"
 
 
 class Fleet:
@@ -42,14 +43,20 @@ class Fleet:
 
         async def poll(index: int) -> None:
             device = self._devices[index]
-            found = await device.poll(time_s, deadline)
+            try:
+                found = await device.poll(time_s, deadline)
+            except Late:
+                if not device.link.shared:
+                    raise Fault(TOO_SLOW) from None
+                self._note(index, "its shared connection is too slow for the period")
+                raise
             if time.monotonic() < deadline:
                 for name, value in found.items():
                     values[self._rows[name], index] = value
                 self._failures[index] = 0
                 self._note(index, "its values are frozen" if device.frozen else None)
             else:
-                raise Fault("it replies too slowly for the period")
+                raise Fault(TOO_SLOW)
 
         await self._each(self._ready(range(len(self._devices))), poll, deadline, "read")
         return values.copy()  # a straggler must not change what the loop has seen
@@ -82,7 +89,8 @@ class Fleet:
                 await earlier[index]
             await self._end_refresh(index)
             device = self._devices[index]
-            if device.layout.by_heading or device.layout.command.scale_factor is not None:
+            layout = device.layout
+            if layout.by_heading or layout.map.flash or layout.command.scale_factor is not None:
                 await device.poll(self._time_s, deadline)
             await device.command(neutral[index], deadline)
             arrived[index] = True
@@ -99,14 +107,15 @@ class Fleet:
             left = left_s.setdefault(link, self._deadline(1.0) - time.monotonic())
             if due <= self._cycle and index not in self._busy and left > 0:
                 left_s[link] = left - 2 * link.timeout_s  # the wait, and a quiet bus after it
-                self._start(index, self._probe(index), "read")
+                deadline = self._deadline(1.0) if link.shared else math.inf
+                self._start(index, self._probe(index, deadline), "read")
 
-    async def _probe(self, index: int) -> None:
-        await self._devices[index].poll(self._time_s)
+    async def _probe(self, index: int, deadline: float) -> None:
+        await self._devices[index].poll(self._time_s, deadline)
         del self._out[index]
 
     def _refresh_later(self, index: int, value: float, commanded: float) -> None:
-        """Repeat a command at half the device's timer, but only while the loop keeps its cadence."""
+        """Repeat a command at half the device's timer, while the loop keeps its cadence."""
         device, period_s = self._devices[index], self._period_s
         if not period_s or not device.revert_after_s or device.revert_after_s / 2 >= period_s:
             return
@@ -134,7 +143,9 @@ class Fleet:
         return self._began + share * self._period_s if self._period_s else math.inf
 
     def _ready(self, indices: Iterable[int]) -> list[int]:
-        return [index for index in indices if index not in self._out and index not in self._busy]
+        """The quickest first, so that slow units use up only each other's time."""
+        ready = (index for index in indices if index not in self._out and index not in self._busy)
+        return sorted(ready, key=lambda index: self._devices[index].reply_s)
 
     async def _each(self, indices: list[int], work: Any, deadline: float, kind: str) -> None:
         if tasks := [self._start(index, work(index), kind) for index in indices]:

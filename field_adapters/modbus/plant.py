@@ -69,7 +69,7 @@ class ModbusPlant:
             timeout_s = options.timeout_s
             if units > 1 and self.wall_period_s:
                 timeout_s = min(timeout_s, SHARED_TIMEOUT_SHARE * self.wall_period_s)
-            links[endpoint] = Link(endpoint, timeout_s, tls)
+            links[endpoint] = Link(endpoint, timeout_s, tls, shared=units > 1)
         return links
 
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:

@@ -38,6 +38,13 @@ class EmulatedDevice:
         number = self.registers["holding", emulator_clock.FAULT_REGISTER]
         return FAULTS[number - 1] if 0 < number <= len(FAULTS) else self.fault
 
+    @property
+    def deaf(self) -> bool:
+        """No heartbeat can be expected. A heading is not commanded without a wind direction."""
+        fault = self.active_fault
+        blind = self.layout.by_heading and fault in ("sleeping", "frozen")
+        return blind or fault in ("dead", "slow", "busy", "reboot")
+
     def show(self, values: dict[str, float], time_s: float) -> None:
         """Put the plant's signals in the registers."""
         fault = self.active_fault

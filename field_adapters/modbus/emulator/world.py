@@ -9,8 +9,6 @@ from wakegrid.controller.setup import Setup
 from wakegrid.field_adapters.modbus.emulator.device import EmulatedDevice
 from wakegrid.field_adapters.modbus.emulator.settings import FaultOptions
 
-DEAF = ("dead", "slow", "busy", "reboot")  # faults under which no heartbeat can arrive
-
 
 class World:
     def __init__(
@@ -47,7 +45,7 @@ class World:
 
     def advance_if_beaten(self) -> None:
         """Lockstep: move on once every device that can hear has had its heartbeat."""
-        if all(device.beaten or device.active_fault in DEAF for device in self.devices):
+        if all(device.beaten or device.deaf for device in self.devices):
             self.advance()
 
     def refresh(self, index: int) -> None:
