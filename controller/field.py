@@ -3,6 +3,7 @@
 import gc
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from threading import Event
 from typing import Any
 
@@ -20,6 +21,7 @@ from wakegrid.controller.store.field_record import FieldRecord
 from wakegrid.controller.store.folder import RunFolder
 
 JOURNAL_SHARE = 0.25  # of the period
+RETREAT_SHARE = 0.05  # more, for the record of the safe law
 CHECKPOINT_S = 30.0
 FOLD_S = 3600.0
 LAST_JOURNAL_S = 2.0  # neutral is sent even if the journal cannot take it
@@ -30,8 +32,10 @@ class FieldLoop(Loop):
 
     earliest_s = 0.0
     _shift_s: float | None = None
+    _sensed: float | None = None  # on the monotonic clock
 
     def sense(self) -> Floats2:
+        self._sensed = time.monotonic()
         readings, step = super().sense(), self.step
         if self._shift_s is None:
             self._shift_s = max(self.earliest_s - step.time_s, 0.0)
@@ -45,6 +49,23 @@ class FieldLoop(Loop):
         step.time_s += self._shift_s
         return readings
 
+    def pass_time(self) -> None:
+        """Give a step without readings its time."""
+        step, wall_period_s = self.step, self.parts.wall_period_s
+        if self._sensed is None:
+            step.time_s = max(self.earliest_s, time.time() if wall_period_s else 0.0)
+        else:
+            periods = (time.monotonic() - self._sensed) / wall_period_s if wall_period_s else 1
+            step.time_s += periods * self.parts.setup.period_s
+
+    def send(self) -> None:
+        """Whatever the plant answers, a command that was not ours to send was not applied."""
+        super().send()
+        setup = self.parts.setup
+        if not setup.write or setup.only is not None:
+            self.step.applied &= False if setup.only is None else setup.only & setup.write
+            self._all_applied = False
+
 
 class Field:
     def __init__(self, parts: Parts, folder: RunFolder) -> None:
@@ -56,7 +77,7 @@ class Field:
         self.loop_seconds = 0.0
         self._cadence: Cadence | None = None
         self._fallbacks = 0
-        self._unconfirmed: list[str] = []
+        self._unconfirmed: list[str] | None = None  # None until neutral has been sent
 
     def resume(self) -> None:
         """Never rewinds: the learners go on from their checkpoint, the steps from the journal."""
@@ -65,7 +86,10 @@ class Field:
             self.loop.restore(state)
             self.loop_seconds = state["loop_seconds"]
         self.loop.step.index, last_s = self._record.recover(state)
-        self.loop.earliest_s = last_s + self._parts.setup.period_s if self.loop.step.index else 0.0
+        if self.loop.step.index:  # in real time, a quick restart must not run ahead of the clock
+            self.loop.earliest_s = last_s + (
+                0.001 if self._period_s else self._parts.setup.period_s
+            )
         self.loop.interrupt()
 
     def run(self, steps: int | None, stop: Event, progress: Callable[[int], None]) -> None:
@@ -77,6 +101,10 @@ class Field:
             self._record.recorder.flush()
             self._save(origin)
             self._record.drain()
+        except Exception:
+            with suppress(Exception):  # steps/ may take what the journal could not
+                self._record.recorder.flush()
+            raise
         finally:
             self._record.close()
 
@@ -88,7 +116,7 @@ class Field:
             self._plant.connect()
         gc.freeze()  # a full collection over the libraries' objects would cost a cycle 100 ms
         self._cadence = Cadence(self._period_s, stop.wait) if self._period_s else None
-        saved = folded = time.monotonic()
+        saved, folded = -np.inf, time.monotonic()  # at once, so that `--from` outlives a kill
         readings = None
         try:
             while self._next_cycle(stop):
@@ -126,7 +154,7 @@ class Field:
             self._fallbacks += 1
             self._parts.setup.log.warning("journal_behind", step=step.index)
             self.loop.retreat()
-            self._record.add(step, readings, 0, again=True)
+            self._record.add(step, readings, RETREAT_SHARE * (self._period_s or 0), again=True)
 
     def _release(self, readings: Floats2 | None) -> None:
         step, setup, recorder = self.loop.step, self._parts.setup, self._record.recorder
@@ -136,10 +164,12 @@ class Field:
             if recorder.count == recorder.capacity:
                 recorder.flush()
             if readings is None:
+                self.loop.pass_time()
                 readings = np.full((len(self._plant.signals), len(step.agents)), np.nan)
             self._record.add(step, readings, LAST_JOURNAL_S)
         finally:
             arrived = getattr(self._plant, "release", self._plant.write)(step.command)
+        self._unconfirmed = []
         if setup.write and arrived is not None:
             missed = ~arrived if setup.only is None else setup.only & ~arrived
             self._unconfirmed = [step.agents[index] for index in np.flatnonzero(missed)]
@@ -154,7 +184,7 @@ class Field:
     def _publish(self) -> None:
         """Lets `report` and `export` work on a run that goes on for months."""
         if self._period_s and not self.loop.failure:
-            results, table = gather(self.loop, self.loop_seconds), policy_table(self._parts)
+            results, table = gather(self.loop, self.loop_seconds, self), policy_table(self._parts)
             self._record.later(lambda: store(self._folder, results, table))
 
     def status(self) -> dict[str, Any]:
@@ -177,5 +207,5 @@ class Field:
                 f"{' and others' if len(self._unconfirmed) > 10 else ''}; "
                 "their watchdogs must return them."
             )
-        else:
+        elif self._unconfirmed is not None:
             results.headlines.append("Every device was left at neutral.")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 
 from wakegrid.controller.assembly import Parts
@@ -17,7 +18,9 @@ def fingerprint(parts: Parts) -> dict[str, str]:
     task = parts.task
     facts = {"task": parts.site.task.kind, "number of agents": len(task.agents)}
     facts |= task.fingerprint() if hasattr(task, "fingerprint") else {}
-    texts = {name: json.dumps(plain(value)).replace("-0.0", "0.0") for name, value in facts.items()}
+    texts = {
+        name: re.sub(r"-0\.0\b", "0.0", json.dumps(plain(value))) for name, value in facts.items()
+    }
     return {name: hashlib.sha256(text.encode()).hexdigest()[:16] for name, text in texts.items()}
 
 

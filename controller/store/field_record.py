@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -14,7 +13,7 @@ from wakegrid.controller.errors import RunError
 from wakegrid.controller.step import Step
 from wakegrid.controller.store import checkpoint
 from wakegrid.controller.store.folder import RunFolder
-from wakegrid.controller.store.journal import Journal
+from wakegrid.controller.store.journal import Journal, sync_folder
 from wakegrid.controller.store.recorder import Recorder
 
 MAX_BACKLOG = 1000  # writes that wait for the disk, before the run gives up
@@ -26,25 +25,43 @@ class FieldRecord:
         self._folder, self._durable = folder, setup.real_time
         self._own = np.ones(count, dtype=np.bool_) if setup.only is None else setup.only
         self._sent = self._own & setup.write
-        self.recorder = Recorder(parts, folder.steps, self.later)
+        self.recorder = Recorder(parts, folder.steps, self._store)
+        self._stored_already = False
         self._journal = Journal(folder.journal, len(parts.plant.signals), count)
         self._entry = np.zeros((), self._journal.record)
-        self._appender, self._saver = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        # Apart, so that a slow sync does not keep the next record out of the file.
+        self._appender, self._syncer, self._saver = (ThreadPoolExecutor(1) for _ in range(3))
         self._appends: deque[Future[None]] = deque()
         self._saves: deque[Future[None]] = deque()
 
     def add(
         self, step: Step, readings: Floats2, within_s: float | None, *, again: bool = False
     ) -> bool:
-        """Journal a step, or replace the last. False if that did not reach the disk in time."""
+        """Journal a step. False if that did not reach the disk in time.
+
+        With `again` it replaces the last, and waits only until the system has taken it.
+        """
         self.recorder.count -= again
         commands = np.where(self._own, step.command, np.nan)
         self.recorder.put(step.time_s, readings, commands, self._sent)
         self._entry[()] = (step.index, step.time_s, readings, commands, self._sent)
-        arguments = (self.recorder.first, self._entry.tobytes())
-        appended = self._appender.submit(self._journal.append, *arguments, durable=self._durable)
-        self._appends.append(appended)
-        return bool(wait([appended], within_s).done) and not appended.exception()
+        segment = self.recorder.first
+        done = appended = self._appender.submit(
+            self._journal.append, segment, self._entry.tobytes()
+        )
+        if self._durable:
+            done = self._syncer.submit(self._sync, appended, segment)
+        self._appends.append(done)
+        awaited = appended if again else done
+        return bool(wait([awaited], within_s).done) and not awaited.exception()
+
+    def _sync(self, appended: Future[None], segment: int) -> None:
+        appended.result()
+        self._journal.sync(segment)
+
+    def _store(self, write: Callable[[], None]) -> None:
+        if not self._stored_already:
+            self.later(write)
 
     def later(self, work: Callable[[], None]) -> None:
         self._saves.append(self._saver.submit(work))
@@ -60,27 +77,30 @@ class FieldRecord:
 
     def save(self, state: State) -> None:
         folded, earlier = self.recorder.first, list(self._saves)
+        appends = list(self._appends)
         arrays = checkpoint.pack(state | {"folded": folded})
 
         def write() -> None:
             for save in earlier:
                 save.result()  # the journal stays if a Parquet file failed
             checkpoint.save(self._folder.path, arrays, durable=True)
+            sync_folder(self._folder.steps)
+            wait(appends)  # a late one would bring its segment back
             self._journal.drop_before(folded)
 
         self.later(write)
 
     def recover(self, state: State) -> tuple[int, float]:
         """Fold what a killed run left in its journal. Returns the next step, and the last time."""
-        for first, records in self._journal.segments():
-            if not len(records):
-                self._journal.drop(first)
-            self.recorder.first = first
+        for records in self._journal.stretches():
+            first = self.recorder.first = int(records["step"][0])
+            self._stored_already = self._in_steps(first)  # where it may be more complete
             for record in records:
                 self.recorder.put(
                     record["time_s"], record["readings"], record["commands"], record["sent"]
                 )
             self.recorder.flush(tally=first >= state.get("folded", 0))
+        self._stored_already = False
         self.drain()
         step, time_s = state.get("step", 0), state.get("time_s", 0.0)
         for part in sorted(self._folder.steps.glob("part-*.parquet"))[-1:]:
@@ -89,12 +109,15 @@ class FieldRecord:
         self.recorder.first = step
         return step, time_s
 
+    def _in_steps(self, step: int) -> bool:
+        name = f"part-{step:012d}.parquet"
+        earlier = [part for part in self._folder.steps.glob("part-*.parquet") if part.name <= name]
+        return bool(earlier) and pq.read_table(max(earlier))["step"][-1].as_py() >= step
+
     def drain(self) -> None:
         wait([*self._appends, *self._saves])
         self.check()
 
     def close(self) -> None:
-        self._appender.shutdown()
-        self._saver.shutdown()
-        with suppress(OSError):  # already reported by `check`
-            self._journal.close()
+        for worker in (self._appender, self._syncer, self._saver):
+            worker.shutdown()

@@ -7,8 +7,8 @@ record of the same step replaces an earlier one.
 import os
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 
@@ -25,50 +25,55 @@ class Journal:
                 ("sent", "?", (agents,)),
             ]
         )
-        self._file: IO[bytes] | None = None
-        self._segment = -1
+        self._size = self.record.itemsize + 4
+        self._named = -1  # the segment whose name is known to be on the disk
         folder.mkdir(exist_ok=True)
 
-    def append(self, segment: int, record: bytes, *, durable: bool) -> None:
-        if self._file is None or segment != self._segment:
-            self.close()
-            self._file, self._segment = self._path(segment).open("ab"), segment
-            if durable and os.name == "posix":  # the new name must survive a power cut too
-                folder = os.open(self._folder, os.O_RDONLY)
-                os.fsync(folder)
-                os.close(folder)
-        self._file.write(record + zlib.crc32(record).to_bytes(4, "little"))
-        self._file.flush()
-        if durable:
-            os.fsync(self._file.fileno())
+    def append(self, segment: int, record: bytes) -> None:
+        """From here on, the record survives the death of the process."""
+        with self._path(segment).open("ab") as file:
+            if torn := file.tell() % self._size:  # or every later record would be out of line
+                file.truncate(file.tell() - torn)
+            file.write(record + _crc(record))
 
-    def segments(self) -> Iterator[tuple[int, np.ndarray]]:
-        """Each segment's first step and its records, up to the first that is torn."""
-        size = self.record.itemsize
+    def sync(self, segment: int) -> None:
+        """From here on, what was appended survives a power cut."""
+        with suppress(FileNotFoundError), self._path(segment).open("r+b") as file:  # or folded
+            os.fsync(file.fileno())
+        if segment != self._named:
+            sync_folder(self._folder)
+            self._named = segment
+
+    def stretches(self) -> Iterator[np.ndarray]:
+        """Records of consecutive steps, a segment at most. A damaged record costs only itself."""
         for path in sorted(self._folder.glob("*.journal")):
-            content, records = path.read_bytes(), {}
-            for start in range(0, len(content) - size - 3, size + 4):
-                record = content[start : start + size]
-                if (
-                    zlib.crc32(record).to_bytes(4, "little")
-                    != content[start + size : start + size + 4]
-                ):
-                    break
-                records[record[:8]] = record
-            yield int(path.stem), np.frombuffer(b"".join(records.values()), self.record)
+            content, whole = path.read_bytes(), {}
+            for end in range(self._size, len(content) + 1, self._size):
+                record = content[end - self._size : end - 4]
+                if _crc(record) == content[end - 4 : end]:
+                    whole[record[:8]] = record
+            if whole:
+                records = np.frombuffer(b"".join(whole.values()), self.record)
+                yield from np.split(records, np.flatnonzero(np.diff(records["step"]) != 1) + 1)
 
     def drop_before(self, step: int) -> None:
         for path in self._folder.glob("*.journal"):
             if int(path.stem) < step:
                 path.unlink()
 
-    def drop(self, segment: int) -> None:
-        self._path(segment).unlink()
-
     def _path(self, segment: int) -> Path:
         return self._folder / f"{segment:012d}.journal"
 
-    def close(self) -> None:
-        file, self._file = self._file, None
-        if file:
-            file.close()
+
+def sync_folder(path: Path) -> None:
+    """Make the names in a folder survive a power cut."""
+    if os.name == "posix":
+        folder = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def _crc(record: bytes) -> bytes:
+    return zlib.crc32(record).to_bytes(4, "little")
