@@ -48,13 +48,16 @@ def _read_once(parts: Parts, results: Results) -> None:
         signal = known.get(name)
         for agent, value in enumerate(values):
             unit = signal.unit if signal else ""
-            cells[agent].append("missing" if np.isnan(value) else f"{value:,.7g} {unit}".strip())
+            absent = "none" if signal is None or signal.optional else "missing"
+            cells[agent].append(absent if np.isnan(value) else f"{value:,.7g} {unit}".strip())
             if signal is None or silent[agent]:
                 continue
             low, high = (
                 np.broadcast_to(end, len(agents))[agent] for end in (signal.low, signal.high)
             )
-            if value < low or value > high:
+            if 0 < abs(value) < 1e-20:
+                problems.append(f"{agents[agent]}: {name} reads {value:.3g}; check its word order")
+            elif value < low or value > high:
                 problems.append(
                     f"{agents[agent]}: {name} reads {value:.7g} {unit}, outside {low:.7g} to "
                     f"{high:.7g}; check its type, scale and word order"
@@ -68,4 +71,4 @@ def _read_once(parts: Parts, results: Results) -> None:
     results.tables.append(
         Grid(title="Readings", columns=["agent", *parts.plant.signals], rows=cells)
     )
-    results.figures["problems"] = problems
+    results.figures["problems"] = problems + getattr(parts.plant, "diagnose", list)()

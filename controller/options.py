@@ -75,7 +75,7 @@ def validate(model: type[M], data: object, document: Document, *place: str | int
     except ValidationError as error:
         problems = []
         for problem in error.errors():
-            message, given = problem["msg"], problem["input"]
+            message, given = problem["msg"].removeprefix("Value error, "), problem["input"]
             if problem["type"] == "missing":
                 message = "this key is required"
             elif message.startswith("Input should") and not isinstance(given, dict | list):

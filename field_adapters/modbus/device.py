@@ -50,6 +50,20 @@ class Device:
         self._direction_deg = values.get("wind_direction_deg", math.nan)
         return values
 
+    async def lacking(self) -> str | None:
+        """Reads the command and heartbeat registers, and says if the device has no such ones."""
+        spans = [Span("holding", self.layout.command.address, self.layout.command.words)]
+        spans += (
+            [] if self.layout.heartbeat is None else [Span("holding", self.layout.heartbeat, 1)]
+        )
+        try:
+            async with self.link.turn(self.unit):
+                for span in spans:
+                    await self.link.read(self.unit, span, self.layout.map.pause_s, math.inf)
+        except Fault as fault:
+            return f"{self.name}: a register that would be written is wrong or write-only: {fault}"
+        return None
+
     async def tick(self) -> int:
         async with self.link.turn(self.unit):
             return await self._read_mark(math.inf)

@@ -33,7 +33,7 @@ class Fleet:
         self._cycle, self._time_s, self._began = 0, 0.0, 0.0
         self._refreshers: dict[int, asyncio.TimerHandle] = {}
         self._refreshing: dict[int, asyncio.Task[None]] = {}
-        self._told: set[tuple[int, str]] = set()
+        self.refusals: dict[int, str] = {}  # why the last command did not arrive
         self.late_commands = 0
 
     async def read(self, time_s: float, began: float, *, patient: bool = False) -> Floats2:
@@ -72,7 +72,7 @@ class Fleet:
                 self.late_commands += 1
                 raise
             arrived[index] = True
-            self._told.discard((index, "write"))
+            self.refusals.pop(index, None)
             self._refresh_later(index, command[index], self._began)
 
         await self._each(self._ready(np.flatnonzero(wanted).tolist()), send, deadline, "write")
@@ -173,9 +173,9 @@ class Fleet:
 
     def _failed(self, index: int, cause: str, kind: str) -> None:
         if kind != "read":
-            if (index, kind) not in self._told:
-                self._told.add((index, kind))
+            if index not in self.refusals:
                 self._log.warning("command_failed", device=self._devices[index].name, cause=cause)
+            self.refusals[index] = cause
             return
         self._note(index, cause)
         if self._period_s:

@@ -2,6 +2,7 @@
 
 import asyncio
 import ssl
+import sys
 import time
 from collections import Counter
 from collections.abc import Coroutine
@@ -23,7 +24,8 @@ from wakegrid.field_adapters.modbus.settings import ModbusOptions, Tls, roster
 
 T = TypeVar("T")
 SHARED_TIMEOUT_SHARE = 0.2  # of the period: the most that one dead unit may take from a gateway
-RESEND_S = 0.5
+RESEND_S, STALL_S = 0.5, 15.0
+STALLED = "in lockstep, every device needs a controller whose commands it accepts"
 
 
 class ModbusPlant:
@@ -37,6 +39,7 @@ class ModbusPlant:
         listed = roster(options, setup)
         self._options, self._period_s, self._write = options, setup.period_s, setup.write
         self.wall_period_s = setup.period_s / options.speed if options.speed else None
+        self._log = setup.log
         self.command = setup.task.command.name
         self.signals = list(dict.fromkeys(name for _, layout in listed for name in layout.names))
         reach = [
@@ -77,6 +80,8 @@ class ModbusPlant:
 
     def connect(self) -> None:
         """Dial and poll everyone once, before the cadence starts."""
+        if self.wall_period_s is None:
+            self._tick = self._wait(self._emulator_tick())
         self.read()
 
     def read(self) -> tuple[float, Floats2]:
@@ -110,6 +115,7 @@ class ModbusPlant:
     def await_step(self, stop: Event) -> None:
         """In lockstep: wait until the emulator has moved on from the step that was commanded."""
         resend_at, pause_s = time.monotonic() + RESEND_S, 0.0
+        warn_at: float | None = time.monotonic() + STALL_S
         while not stop.wait(pause_s):
             tick = self._wait(self._emulator_tick())
             if tick is None:  # nobody answers, so let the guards see that
@@ -121,6 +127,10 @@ class ModbusPlant:
             if time.monotonic() > resend_at and self._unsent[1].any():
                 self._wait(self._fleet.write(*self._unsent))
                 resend_at = time.monotonic() + RESEND_S
+            if warn_at is not None and time.monotonic() > warn_at:
+                warn_at = None
+                self._log.warning("lockstep_stalled", advice=STALLED)
+                print(f"Waiting: {STALLED}.", file=sys.stderr)
             pause_s = min(2 * pause_s + 0.0002, 0.05)
 
     async def _emulator_tick(self) -> int | None:
@@ -128,6 +138,16 @@ class ModbusPlant:
             with suppress(Fault):
                 return await self._devices[index].tick()
         return None
+
+    def diagnose(self) -> list[str]:
+        """For `check`: are the registers that would be written there at all?"""
+
+        async def examine() -> list[str]:
+            answering = [each for i, each in enumerate(self._devices) if i not in self.faults]
+            found = await asyncio.gather(*(each.lacking() for each in answering))
+            return [problem for problem in found if problem]
+
+        return self._wait(examine())
 
     def describe(self, results: Results) -> None:
         unwatched = [
@@ -145,7 +165,7 @@ class ModbusPlant:
         self.describe(results)
         results.figures["commands_dropped_as_late"] = self._fleet.late_commands
         results.figures["devices_at_fault"] = len(self.faults)
-        for index, cause in list(self.faults.items())[:5]:
+        for index, cause in list((self._fleet.refusals | self.faults).items())[:5]:
             results.notes.append(f"{self._devices[index].name}: {cause}.")
 
     def close(self) -> None:
