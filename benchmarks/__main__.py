@@ -26,7 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
         description="Measure Wakegrid, and print Markdown tables.",
-        epilog="\n".join(f"{name:12}{_summary(module)}" for name, module in known.items()),
+        epilog="\n".join(f"{name:20}{_summary(module)}" for name, module in known.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help="default: all")

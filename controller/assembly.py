@@ -46,6 +46,7 @@ class Parts:
 
 
 def assemble(site: Site, setup: Setup, only: Sequence[str] | None = None) -> Parts:
+    setup = replace(setup, episode_steps=site.settings.episode_steps)
     task = build(site.task, setup, protocols.Task)
     setup = replace(setup, task=task, only=_mask(only, task.agents), registry=site.registry)
     plant = build(site.plant, setup, protocols.Plant)
@@ -58,6 +59,8 @@ def assemble(site: Site, setup: Setup, only: Sequence[str] | None = None) -> Par
 
 def _around(site: Site, setup: Setup, task: protocols.Task, plant: protocols.Plant) -> Parts:
     check_fit(site.plant, site.task.kind, task, plant)
+    if setup.episode_steps and not (plant.simulated and hasattr(plant, "reset")):
+        raise InputError(f"{site.document.where('episode_steps')}: this plant cannot be reset")
     wall_period_s = None if plant.simulated else getattr(plant, "wall_period_s", setup.period_s)
     setup = replace(setup, real_time=wall_period_s is not None)
     learner = build(site.learner, setup, protocols.Learner)

@@ -187,6 +187,12 @@ class Field:
             results, table = gather(self.loop, self.loop_seconds, self), policy_table(self._parts)
             self._record.later(lambda: store(self._folder, results, table))
 
+    @property
+    def reached_none(self) -> bool:
+        only = self._parts.setup.only
+        own = len(self._parts.task.agents) if only is None else only.sum()
+        return len(self._unconfirmed or ()) == own
+
     def status(self) -> dict[str, Any]:
         if not self._cadence:
             return {}
@@ -208,4 +214,4 @@ class Field:
                 "their watchdogs must return them."
             )
         elif self._unconfirmed is not None:
-            results.headlines.append("Every device was left at neutral.")
+            results.headlines.append("Every device accepted neutral as its last command.")

@@ -20,6 +20,7 @@ def identity(site: Site, *, simulated: bool) -> dict[str, Any]:
         blocks |= {"plant": [site.plant], "guards": site.guards, "advisors": site.advisors}
     found = {"period_s": site.settings.period_s, "plant.kind": site.plant.kind}
     if simulated:
+        found["episode_steps"] = site.settings.episode_steps
         found["record.every"] = site.settings.record.every
     for role, parts in blocks.items():
         for part in parts:

@@ -32,11 +32,14 @@ class Loop:
         self.limits = Limits(parts.command, parts.setup.period_s)
         self.interlock = Interlock(self.step, parts.setup.log)
         self._suspended = self._interrupted = False
+        self._episode_steps = parts.setup.episode_steps
         self.failure: Exception | None = None  # once set, every agent follows the safe law
         self._others = None if parts.setup.only is None else ~parts.setup.only
 
     def cycle(self) -> None:
         step = self.step
+        if self._episode_steps and step.index % self._episode_steps == 0:
+            self.reset()
         readings = self.sense()
         self._guarded(self.decide)
         if self.failure:
@@ -57,6 +60,12 @@ class Loop:
             except Exception as error:
                 self.failure = error
                 self.parts.setup.log.exception("plugin_failed", step=self.step.index)
+
+    def reset(self) -> None:
+        """Start a simulator's next episode."""
+        self._plant.reset()  # type: ignore[attr-defined]
+        self.step.previous[:] = self.target[:] = self.parts.command.neutral
+        self.interrupt()
 
     def sense(self) -> Floats2:
         self.step.time_s, readings = self._plant.read()

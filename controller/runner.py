@@ -67,7 +67,7 @@ def run(
             raise InputError(
                 "--agents needs devices or `wakegrid emulate`, not a direct simulation"
             )
-        if from_run:
+        if from_run and not resume:
             start_from(from_run, parts)
         steps = _length(parts, steps or before.get("steps") or site.settings.steps)
         folder = _folder(parts, out, steps, before)
@@ -87,6 +87,9 @@ def run(
         progress("Writing the report", 0, None)
         results = gather(loop, driver.loop_seconds, driver)
         publish(folder, parts, results)
+        if isinstance(driver, Field) and driver.reached_none:
+            causes = " ".join(results.notes)
+            raise RunError(f"no device accepted the last command. {causes}".rstrip(". "))
         if failure := loop.failure:
             cause = f"{type(failure).__name__}: {failure}"
             raise RunError(f"a plugin failed ({cause}), and the safe law took over") from failure

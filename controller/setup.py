@@ -31,6 +31,7 @@ class Setup:
     learner: Any = None  # the built learner, for advisors
     only: Bools | None = None  # the agents that this process controls, under `--agents`
     write: bool = False  # may the plant write to devices?
+    episode_steps: int | None = None  # a simulator is reset this often
     real_time: bool = False
     registry: Registry | None = None
 

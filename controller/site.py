@@ -40,6 +40,8 @@ class Settings(Options):
     """The simulated plant that `wakegrid emulate` serves."""
     plugins: list[InputFile] = Field(default_factory=list)
     """Python files with this site's own plugins."""
+    episode_steps: int | None = Field(None, ge=2)
+    """Reset the simulator this often. Left out: one continuing run, as on devices."""
     record: Record = Record()
     steps: int | None = Field(None, ge=1, le=MAX_STEPS)
     """The length of a run without `--steps`."""

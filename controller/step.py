@@ -46,6 +46,9 @@ class Spaces:
     actions: int  # a discrete action is in range(actions)
     stay: int | None = None  # the action that leaves the set-point where it is, if there is one
     try_first: tuple[tuple[int, int], ...] = ()  # (state, action) pairs to explore before others
+    scales: tuple[
+        float, ...
+    ] = ()  # each feature's usual size, if not 1; inf hides it from a policy
 
 
 class Response(IntEnum):

@@ -37,12 +37,12 @@ class RunFolder:
         folder = cls(path)
         refuse_existing(path)
         try:
-            folder.steps.mkdir(parents=True)  # fails if another run got here first
             text = yaml.safe_dump(site, sort_keys=False, allow_unicode=True)
-            (path / "site.yaml").write_text(text, encoding="utf-8")
             versions = {name: version(name) for name in _LIBRARIES}
             versions["python"] = platform.python_version()
+            folder.steps.mkdir(parents=True)  # fails if another run got here first
             write_json(folder._manifest, {"format": FORMAT, **manifest, "versions": versions})
+            (path / "site.yaml").write_text(text, encoding="utf-8")
         except OSError as error:
             raise InputError(f"{path}: cannot create the run folder: {error.strerror}") from None
         return folder

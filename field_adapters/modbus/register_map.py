@@ -45,6 +45,8 @@ class Point(Options):
 class SignalPoint(Point):
     missing: list[int | float] = Field(default_factory=list)
     """Raw values that mean no reading, beside the type's usual one."""
+    per_unit: bool = False
+    """The register holds volts, to be divided by the device's nominal voltage."""
     frozen_after_s: float | None = Field(default=None, gt=0)
     """This value alone counts as missing once it has not changed for so long."""
 
@@ -58,6 +60,8 @@ class Constant(Options):
     address: Address
     value: int = Field(default=1, ge=0, le=2**32 - 1)
     type: Literal["uint16", "uint32"] = "uint16"
+    setting: bool = False
+    """Written like the others, but the command is in force without it."""
 
 
 class Heartbeat(Options):
@@ -71,6 +75,7 @@ class Preset(Options):
     values: list[Annotated[int, Field(ge=-32768, le=65535)]] = Field(default_factory=list)
     fill: int = Field(default=0, ge=0, le=65535)
     """This many registers of 0xFFFF follow the values."""
+    zeros: int = Field(default=0, ge=0, le=65535)
 
 
 class RegisterMap(Options):
@@ -107,6 +112,16 @@ class RegisterMap(Options):
     @property
     def enables(self) -> list[Constant]:
         return self.enable if isinstance(self.enable, list) else [self.enable]
+
+    def at_voltage(self, nominal_v: float | None) -> "RegisterMap":
+        """This map for one device, with `per_unit` points scaled."""
+        signals = dict(self.signals)
+        for name, point in self.signals.items():
+            if point.per_unit:
+                if not nominal_v:
+                    raise ValueError(f"{name} is per_unit, so its device needs nominal_voltage_v")
+                signals[name] = point.model_copy(update={"scale": point.scale / nominal_v})
+        return self.model_copy(update={"signals": signals})
 
     def wire(self, address: int, table: Table = "holding") -> int:
         own = table == "input" and self.input_address_base is not None

@@ -1,6 +1,7 @@
 """The `plant:` block of a Modbus site."""
 
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -52,6 +53,8 @@ class DeviceOptions(Endpoint):
     map: str
     """A key of `maps`, or a built-in map."""
     unit: int = Field(default=1, ge=0, le=255)
+    nominal_voltage_v: float | None = Field(default=None, gt=0)
+    """At its terminals, for `per_unit` points. Left out: that of its bus in the network."""
 
     @model_validator(mode="after")
     def _reachable(self) -> Self:
@@ -146,10 +149,17 @@ def roster(options: ModbusOptions, setup: Setup) -> list[tuple[DeviceOptions, La
         ]
         if layout.command_name != setup.task.command.name:
             problems.append(f"the map {name} lacks the command {setup.task.command.name}")
-        if options.clock == "lockstep" and layout.heartbeat is None:
-            problems.append(f"lockstep needs a heartbeat register, and the map {name} has none")
+        if options.clock == "lockstep" and layout.heartbeat is None and layout.map.flash:
+            problems.append(f"in lockstep, the map {name} needs a heartbeat, as it is in flash")
     if options.speed and setup.period_s / options.speed < MIN_WALL_PERIOD_S:
         problems.append(f"a cycle may not be shorter than {MIN_WALL_PERIOD_S} s on the wall clock")
     if problems:
         raise ValueError("; ".join(problems[:10]) + ("; …" if len(problems) > 10 else ""))
-    return [(by_name[name], layouts[by_name[name].map]) for name in agents]
+    network = getattr(setup.task, "network", None)
+    buses_v = network.nominal_voltage_v.tolist() if network else [None] * len(agents)
+    scaled = cache(lambda name, volts: Layout(layouts[name].map.at_voltage(volts)))
+    devices = (by_name[name] for name in agents)
+    return [
+        (each, scaled(each.map, each.nominal_voltage_v or volts))
+        for each, volts in zip(devices, buses_v, strict=True)
+    ]

@@ -6,8 +6,8 @@ from typing import Annotated, Protocol, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from wakegrid.controller.arrays import Floats
 from wakegrid.controller.errors import InputError
+from wakegrid.controller.inputs.series import TIME, Timeline
 from wakegrid.controller.inputs.table import read_table
 from wakegrid.controller.options import CsvOptions, InputFile, Options
 from wakegrid.controller.saved import Saved
@@ -15,8 +15,6 @@ from wakegrid.controller.setup import Setup
 from wakegrid.sim_backends.wind.farm import MAX_TURBULENCE
 
 MAX_SPEED_MS = 70.0
-GAP_SPACINGS = 3.5  # a hole longer than this many usual spacings is a gap, not interpolated
-TIME = ("time_s", "time", "timestamp", "datetime", "date_time", "date", "time_utc")
 SPEED = ("wind_speed_ms", "wind_speed", "speed_ms", "speed", "ws")
 DIRECTION = ("wind_direction_deg", "wind_direction", "direction_deg", "direction", "wd")
 _CHUNK = 1024
@@ -141,7 +139,6 @@ class Series(Saved):
             decimal=options.decimal,
             day_first=options.day_first,
         )
-        rows, times = table.time_order(table.find(*TIME) or "")
         columns = [
             table.numbers(table.find(*DIRECTION) or "", low=-360, high=720, missing=True),
             table.numbers(table.find(*SPEED) or "", low=0, high=MAX_SPEED_MS, missing=True),
@@ -157,16 +154,9 @@ class Series(Saved):
                 place = table.where(int(np.argmax(columns[2] >= MAX_TURBULENCE)), column)
                 raise InputError(f"{place}: turbulence intensity is a fraction, so 6 % is 0.06")
             columns[2] = np.where(np.isnan(columns[2]), turbulence, columns[2])
-        values = np.array(columns)[:, rows]
-        known = ~np.isnan(values).any(axis=0)
-        if not known.any():
-            raise InputError(f"{options.series}: no row has both a speed and a direction")
-        self._times: Floats = times[known] - times[known][0]
-        self._values = values[:, known]
-        self._values[0] = np.unwrap(self._values[0], period=360)
-        self._spacing_s = float(np.median(np.diff(times))) if len(times) > 1 else period_s
-        self._period_s = period_s
-        self.steps: int | None = int(self._times[-1] / period_s + 1e-9) + 1
+        self._timeline = Timeline(table, columns, period_s)
+        self._timeline.values[:, 0] = np.unwrap(self._timeline.values[:, 0], period=360)
+        self.steps: int | None = self._timeline.steps
         self._chunk: list[Wind] = []
         self._first = -1
 
@@ -178,10 +168,6 @@ class Series(Saved):
 
     def winds(self, steps: np.ndarray) -> np.ndarray:
         """A row of (direction, speed, turbulence) for each step."""
-        times = steps % self.steps * self._period_s
-        winds = np.array([np.interp(times, self._times, row) for row in self._values])
-        winds[0] %= 360
-        before = self._times.searchsorted(times, side="right") - 1
-        hole_s = self._times[np.minimum(before + 1, len(self._times) - 1)] - self._times[before]
-        winds[:, (hole_s > GAP_SPACINGS * self._spacing_s) & (times > self._times[before])] = np.nan
-        return winds.T
+        winds = self._timeline.at(steps)
+        winds[:, 0] %= 360
+        return winds

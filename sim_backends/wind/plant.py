@@ -65,6 +65,9 @@ class FlorisPlant(Saved):
     def write(self, command: Floats) -> None:
         self._yaw[:] = command
 
+    def reset(self) -> None:
+        self._yaw[:] = 0.0
+
     def restore(self, state: Any) -> None:
         super().restore(state)
         self._shown_direction = math.nan

@@ -185,7 +185,7 @@ def test_each_command_is_synced_before_it_is_sent(bench, monkeypatch):
     assert seen == [True] * 5
     assert column(bench.out).tolist() == bench.wire == [*RAMP, RAMP[1], RAMP[1], NEUTRAL]
     assert not list((bench.out / "journal").iterdir())
-    assert "Every device was left at neutral." in done.results.headlines
+    assert "Every device accepted neutral as its last command." in done.results.headlines
 
 
 def test_a_slow_journal_sends_only_the_safe_law_and_records_that(bench, monkeypatch):
@@ -371,7 +371,7 @@ def test_demo_modbus_cleans_up(command, children, monkeypatch):
     ports = starters.free_ports(3)
     monkeypatch.setattr(starters, "free_ports", lambda _: ports)
     code, output = command("demo", "modbus", "--steps", 20)
-    assert code == 0 and "left at neutral" in output and "emulator's account" in output
+    assert code == 0 and "accepted neutral" in output and "emulator's account" in output
     assert children and all(child.poll() == 0 for child in children)
     assert "modbus" not in [thread.name for thread in threading.enumerate()]
     for port in ports:

@@ -1,10 +1,11 @@
 """One emulated device: its registers, its watchdog and its faults."""
 
 import math
+from collections import Counter
 from contextlib import suppress
 
 from wakegrid.field_adapters.modbus import emulator_clock
-from wakegrid.field_adapters.modbus.codec import Codec
+from wakegrid.field_adapters.modbus.codec import MAX_EXPONENT, Codec
 from wakegrid.field_adapters.modbus.emulator.settings import FAULTS
 from wakegrid.field_adapters.modbus.layout import Layout, Registers, decode, exponent, offset_of
 from wakegrid.field_adapters.modbus.register_map import Table
@@ -27,10 +28,22 @@ class EmulatedDevice:
             self.writable.add(layout.heartbeat)
         self.fault: str | None = None  # from the site file; the fault register overrides it
         self.beaten = False  # since the last step
+        self.left_behind = False  # lockstep moved on without it, and it has not been read since
         self.reversions = 0
         self._setpoint, self._commanded, self._fed_s = neutral, False, 0.0
         self._values: dict[str, float] = {}
         self._changed_s, self._shown_s = 0.0, -1.0
+        self._factor_users = Counter(
+            each.scale_factor for each in (*layout.signals.values(), layout.command)
+        )
+        self._gates = [
+            write
+            for write, each in zip(layout.enables, layout.map.enables, strict=True)
+            if not each.setting
+        ]
+        # Without a heartbeat, a cycle ends with the last register that the controller writes.
+        last = layout.enables[-1][0] if layout.enables else layout.command.address
+        self._last_written = last if layout.heartbeat is None else layout.heartbeat
         self._revert()
 
     @property
@@ -65,6 +78,8 @@ class EmulatedDevice:
             step = signals[name].resolution(exponent(signals[name], self.registers))
             values[name] = values.get(name, math.nan) + step
         for name, codec in self.layout.signals.items():
+            if codec.scale_factor is not None and self._factor_users[codec.scale_factor] == 1:
+                self._rescale(codec, values.get(name, math.nan))
             self._store(codec, math.nan if fault == "sleeping" else values.get(name, math.nan))
 
     def written(self, address: int, words: list[int], time_s: float) -> None:
@@ -77,7 +92,7 @@ class EmulatedDevice:
         if beaten or (commanded and (layout.heartbeat is None or not self._commanded)):
             self._fed_s = time_s
         self._commanded |= commanded
-        self.beaten |= beaten
+        self.beaten |= self._last_written in touched
 
     def setpoint(self, time_s: float, direction_deg: float) -> float:
         """What the device now asks of its plant."""
@@ -88,7 +103,7 @@ class EmulatedDevice:
             self._revert()
         enabled = all(
             self.registers["holding", address + i] == word
-            for address, words in layout.enables
+            for address, words in self._gates
             for i, word in enumerate(words)
         )
         if fault != "stuck":
@@ -99,10 +114,19 @@ class EmulatedDevice:
             self._setpoint = self._neutral if math.isnan(value) else value
         return self._setpoint
 
+    def _rescale(self, codec: Codec, value: float) -> None:
+        """Like an inverter, choose the finest scale factor at which the value fits."""
+        assert codec.scale_factor is not None
+        for power in range(-2, MAX_EXPONENT + 1):
+            with suppress(ValueError):
+                codec.encode(value, power)
+                self.registers[codec.table, codec.scale_factor] = power & 0xFFFF
+                return
+
     def _revert(self) -> None:
         self._commanded = False
         self._store(self.layout.command, math.nan if self.layout.by_heading else self._neutral)
-        for address, words in self.layout.enables:
+        for address, words in self._gates:
             self.registers.update((("holding", address + i), 0) for i in range(len(words)))
 
     def _store(self, codec: Codec, value: float) -> None:
@@ -130,7 +154,7 @@ def _blank(layout: Layout) -> Registers:
         if single is not None:
             add("holding", single, 1)
     for preset in layout.map.presets:
-        words = [*preset.values, *[0xFFFF] * preset.fill]
+        words = [*preset.values, *[0xFFFF] * preset.fill, *[0] * preset.zeros]
         start = layout.map.wire(preset.address)
         registers.update((("holding", start + i), word & 0xFFFF) for i, word in enumerate(words))
     return registers

@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -26,6 +26,7 @@ class Servers:
     options: EmulatorOptions
     speed: float
     slow_s: float  # how late a slow device replies
+    _blocks: dict[object, Any] = field(default_factory=dict)
 
     async def listen(self, endpoint: Endpoint, units: dict[int, int]) -> Any:
         """Serve the devices `units` (by unit id, their index) at `endpoint`."""
@@ -42,6 +43,11 @@ class Servers:
                 server = ModbusTlsServer(devices, sslctx=self._tls(), **common)
             else:
                 server = ModbusTcpServer(devices, **common)
+        for unit, index in units.items():
+            # pymodbus keeps 2 MB of lists for a device that reaches the emulator's registers. They
+            # are filled anew for each read, so devices with one map can share them.
+            runtime, layout = server.context.devices[unit], self.world.devices[index].layout
+            runtime.block = self._blocks.setdefault(layout, runtime.block)
         try:
             await server.serve_forever(background=True)
         except RuntimeError:
@@ -100,6 +106,8 @@ class Servers:
         if values:
             if not device.writable.issuperset(range(address, address + count)):
                 return ExcCodes.ILLEGAL_ADDRESS
+            if device.left_behind and address != emulator_clock.FAULT_REGISTER:
+                return ExcCodes.DEVICE_BUSY  # this answers a step that has passed
             if not (fault == "slow" and not self.speed):  # in lockstep, its step has passed
                 device.written(address, list(values), world.time_s)
             if not self.speed:

@@ -46,10 +46,13 @@ class World:
     def advance_if_beaten(self) -> None:
         """Lockstep: move on once every device that can hear has had its heartbeat."""
         if all(device.beaten or device.deaf for device in self.devices):
+            for device in self.devices:
+                device.left_behind = not device.beaten
             self.advance()
 
     def refresh(self, index: int) -> None:
         """Registers are filled when they are asked for."""
+        self.devices[index].left_behind = False
         if self._shown[index] != self.tick:
             self._shown[index] = self.tick
             values = zip(self.plant.signals, self._readings[:, index].tolist(), strict=True)

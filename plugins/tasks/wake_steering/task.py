@@ -16,6 +16,7 @@ from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.saved import Saved
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Block, Command, Observation, Signal, Spaces, Step
+from wakegrid.plugins.tasks import decay
 from wakegrid.plugins.tasks.wake_steering import kernels, policy
 from wakegrid.plugins.tasks.wake_steering.figures import Figures
 from wakegrid.plugins.tasks.wake_steering.wake_graph import in_wake, wake_graph
@@ -80,10 +81,11 @@ class WakeSteering(Saved):
         )
         self.command = Command("yaw_offset_cmd_deg", "°", -limit, limit, rate, np.zeros(count))
         features = ("yaw_offset_deg", "wind_direction_deg", "wind_speed_ms")
+        scales = (options.max_offset_deg / 2, math.inf, math.inf)  # the context carries the wind
         # An aligned row has an optimum on each side, and the wake's rotation favours the positive.
         nearby = np.flatnonzero((self.offsets_deg >= 0) & (self.offsets_deg < TRY_FIRST_DEG))
         upward = tuple((state, kernels.STAY + 1) for state in nearby.tolist())
-        self.spaces = Spaces(features, len(self.offsets_deg), 3, kernels.STAY, upward)
+        self.spaces = Spaces(features, len(self.offsets_deg), 3, kernels.STAY, upward, scales)
         settle_s = (
             self._step_deg / options.yaw_rate_deg_s
             if options.settle_s is None
@@ -248,6 +250,16 @@ class WakeSteering(Saved):
         seen.context, seen.graph = state["context"], self.graph
         self._aims = dict(zip(state["contexts"], state["aims"].copy(), strict=True))
         self._aim = self._aims[seen.context]
+
+    @property
+    def decay(self) -> decay.Decay:
+        """What a 10° offset does to each turbine's power, in the last wind's direction."""
+        moved, direction = decay.sources(len(self.agents)), self.wind[0]
+        offsets = np.vstack([np.zeros(len(self.agents)), 10 * np.eye(len(self.agents))[moved]])
+        winds = np.tile([direction, 8.0, self.farm.turbulence_intensity], (len(offsets), 1))
+        power_w = self.model.powers(winds, offsets)
+        effects = (power_w[1:] - power_w[0]).T
+        return decay.measure(self.graph, moved, effects, f"a turbine's power at {direction:.0f}°")
 
     def positions(self) -> tuple[Floats, Floats]:
         return self.farm.x_m, self.farm.y_m

@@ -1,0 +1,91 @@
+"""The `voltage` and `rating` guards of a distributed generator."""
+
+import math
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from wakegrid.controller import options
+from wakegrid.controller.arrays import Bools, Floats, Floats2
+from wakegrid.controller.compiled import kernel
+from wakegrid.controller.protocols import Trip
+from wakegrid.controller.setup import Setup
+from wakegrid.controller.step import Response, Step
+from wakegrid.sim_backends.microgrid.network import ACTIVE, REACTIVE, VOLTAGE, Network
+
+FEEDER_PU = (0.88, 1.10)  # IEEE 1547's range of continuous operation
+ISLAND_PU = (0.85, 1.15)  # wider, because droop alone sags below that
+
+
+def _network(setup: Setup) -> Network:
+    if not hasattr(setup.task, "network"):
+        raise ValueError("this guard is for voltage control")
+    return setup.task.network
+
+
+class Voltage:
+    """The safe law for a DG whose bus is far out of band."""
+
+    class Options(options.Options):
+        low_pu: float | None = Field(None, gt=0, lt=1)
+        high_pu: float | None = Field(None, gt=1)
+
+    def __init__(self, options: Any, setup: Setup) -> None:
+        low, high = ISLAND_PU if _network(setup).islanded else FEEDER_PU
+        self._low, self._high = float(options.low_pu or low), float(options.high_pu or high)
+        self._outside = np.zeros(len(setup.agents), dtype=np.bool_)
+
+    def inspect(self, step: Step, trip: Trip) -> None:
+        if _mark_outside(step.readings, self._low, self._high, self._outside):
+            trip(
+                self._outside,
+                Response.SAFE,
+                f"the bus is outside {self._low:g} to {self._high:g} pu",
+            )
+
+
+class Rating:
+    """Keeps reactive power within what a DG's rating leaves beside its active power."""
+
+    def __init__(self, options: Any, setup: Setup) -> None:
+        network = _network(setup)
+        self._rating_va, self._islanded = network.rating_va, network.islanded
+        self._step = setup.task.levels[:, 1] - setup.task.levels[:, 0]
+
+    def limit(self, step: Step) -> None:
+        _within_rating(
+            step.readings, self._rating_va, self._islanded, self._step, step.previous, step.command
+        )
+
+
+@kernel
+def _mark_outside(readings: Floats2, low: float, high: float, outside: Bools) -> bool:
+    found = False
+    for agent in range(len(outside)):
+        outside[agent] = readings[VOLTAGE, agent] < low or readings[VOLTAGE, agent] > high
+        found |= outside[agent]
+    return found
+
+
+@kernel
+def _within_rating(
+    readings: Floats2,
+    rating_va: Floats,
+    islanded: bool,
+    step: Floats,
+    previous: Floats,
+    command: Floats,
+) -> None:
+    """In an island, where the command is a voltage, an overloaded DG steps towards less |Q|."""
+    for agent in range(len(command)):
+        active, reactive = readings[ACTIVE, agent], readings[REACTIVE, agent]
+        if math.isnan(active + command[agent]):
+            continue
+        spare = math.sqrt(max(rating_va[agent] ** 2 - active**2, 0.0))
+        if not islanded:
+            command[agent] = min(max(command[agent], -spare), spare)
+        elif reactive > spare:
+            command[agent] = min(command[agent], previous[agent] - step[agent])
+        elif reactive < -spare:
+            command[agent] = max(command[agent], previous[agent] + step[agent])

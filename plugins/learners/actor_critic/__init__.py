@@ -1,0 +1,1 @@
+"""Scalable Actor-Critic (Qu, Wierman and Li 2019)."""

@@ -1,0 +1,263 @@
+"""The form that scales: linear critics, and policies over ordered actions.
+
+Policy. Agent i picks action a with softmax weight exp(−(a − μ)² / 2σ²), where μ is linear in its
+own features. σ narrows on a schedule.
+
+Critic. Agent j learns, by normalised TD(0), a value that is linear in its features, their squares,
+its last reward, and the means of these over its neighbours. Its TD error is a sample of its Q
+function less that value.
+
+Actor. The truncated gradient is the policy's score times the sum of the TD errors within k hops.
+It is whitened by the features' covariance, which makes it the natural gradient, and divided by the
+errors' spread, so that one step size suits any scale of reward.
+"""
+
+import math
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, Streams
+from wakegrid.controller.compiled import inline, kernel
+from wakegrid.controller.graph import within_hops
+from wakegrid.controller.saved import Saved
+from wakegrid.controller.setup import Setup
+from wakegrid.controller.step import Observation
+from wakegrid.controller.streams import choose, uniform
+
+STEP_SIZE = 0.3  # of the range of actions, at a correlation of 1 between action and TD error
+NARROWING_BATCHES = 300  # over which the excess width falls by a factor of e
+MEMORY = 0.99  # of the covariances and spreads, per batch
+RIDGE = 0.01
+# Columns of `notes`, which hold one agent's scalars.
+SCORE, ERROR, VALUE, COUNT, ERROR_SQUARES, SCORE_SQUARES, REWARD_SIZE, BATCHES, FRESH, WIDTH = (
+    range(10)
+)
+
+
+class Linear(Saved):
+    saved = (
+        "weights",
+        "gradient",
+        "covariance",
+        "critic",
+        "basis",
+        "features",
+        "notes",
+        "visits",
+        "time",
+    )
+
+    def __init__(self, options: Any, hops: int, graph: nx.Graph, setup: Setup) -> None:
+        spaces, count = setup.task.spaces, len(graph)
+        self._options, self._choices = options, spaces.actions
+        self._near, self._adjacent = within_hops(graph, hops), within_hops(graph, min(hops, 1))
+        self._batch = setup.episode_steps or options.batch_steps
+        self._scales = 1 / np.array(spaces.scales or [1.0] * len(spaces.features), dtype=float)
+        size = len(self._scales) + 1
+        self.weights, self.gradient, self.features = np.zeros((3, count, size))
+        self.covariance = np.zeros((count, size, size))
+        self.critic, self.basis = np.zeros((2, count, 4 * size - 1))
+        self._own, self._next = np.zeros((count, 2 * size - 1)), np.zeros(4 * size - 1)
+        self.notes, self.visits = np.zeros((count, 10)), np.zeros((count, spaces.states))
+        self._policy, self._actions = np.zeros(spaces.actions), np.zeros(count, dtype=np.int64)
+        self.time = 0
+        self._narrow()
+
+    def act(self, seen: Observation, streams: Streams, *, follows: bool) -> Ints:
+        options, adjacent = self._options, self._adjacent
+        _criticise(
+            follows,
+            options.discount,
+            options.critic_rate,
+            seen.raw,
+            self._scales,
+            seen.reward,
+            seen.valid,
+            adjacent.starts,
+            adjacent.members,
+            self._own,
+            self._next,
+            self.basis,
+            self.critic,
+            self.notes,
+        )
+        _accumulate(
+            seen.valid,
+            seen.state,
+            self._near.starts,
+            self._near.members,
+            self.features,
+            self.notes,
+            self.gradient,
+            self.covariance,
+            self.visits,
+        )
+        self.time += 1
+        if self.time % self._batch == 0:
+            self._improve()
+        _act(
+            self._own, self.weights, self.features, self.notes, self._policy, streams, self._actions
+        )
+        return self._actions
+
+    def _improve(self) -> None:
+        notes = self.notes
+        ready = np.flatnonzero(
+            (notes[:, FRESH] > 0) & (notes[:, ERROR_SQUARES] * notes[:, SCORE_SQUARES] > 0)
+        )
+        own, step_size = notes[ready], self._options.step_size
+        count = own[:, COUNT]
+        covariance = self.covariance[ready] / count[:, None, None] + RIDGE * np.eye(
+            self.weights.shape[1]
+        )
+        spread = np.sqrt(own[:, ERROR_SQUARES] * own[:, SCORE_SQUARES]) / count
+        natural = np.linalg.solve(covariance, self.gradient[ready, :, None] / self._batch)[:, :, 0]
+        steps = (
+            (STEP_SIZE if step_size is None else step_size)
+            * self._choices
+            / np.sqrt(own[:, BATCHES] + 1)
+        )
+        self.weights[ready] += (steps / spread)[:, None] * natural
+        notes[ready, BATCHES] += own[:, FRESH] / self._batch
+        notes[ready, COUNT : SCORE_SQUARES + 1] *= MEMORY
+        self.covariance[ready] *= MEMORY
+        self.visits[ready] *= MEMORY
+        self.gradient[:] = notes[:, FRESH] = 0
+        self._narrow()
+
+    def _narrow(self) -> None:
+        final = self._options.final_exploration
+        excess = max(self._options.exploration * self._choices - final, 0)
+        self.notes[:, WIDTH] = final + excess * np.exp(-self.notes[:, BATCHES] / NARROWING_BATCHES)
+
+
+@inline
+def _own_terms(raw: Floats2, scales: Floats, reward: Floats, notes: Floats2, own: Floats2) -> None:
+    """Each agent's scaled features, their squares, and its reward in units of its usual size."""
+    size = len(scales)
+    for agent in range(len(own)):
+        for feature in range(size):
+            value = raw[feature, agent] * scales[feature]
+            own[agent, feature], own[agent, size + feature] = value, value * value
+        if not math.isnan(reward[agent]):
+            usual = notes[agent, REWARD_SIZE]
+            notes[agent, REWARD_SIZE] = max(0.9999 * usual, abs(reward[agent]) / 3)
+        own[agent, 2 * size] = reward[agent] / (notes[agent, REWARD_SIZE] + 1e-12)
+
+
+@kernel
+def _criticise(
+    follows: bool,
+    discount: float,
+    rate: float,
+    raw: Floats2,
+    scales: Floats,
+    reward: Floats,
+    valid: Bools,
+    starts: Ints,
+    members: Ints,
+    own: Floats2,
+    new: Floats,
+    basis: Floats2,
+    critic: Floats2,
+    notes: Floats2,
+) -> None:
+    """One TD step for every critic. A missing reward gives a NaN error; a dropped agent gives 0."""
+    _own_terms(raw, scales, reward, notes, own)
+    terms = own.shape[1]
+    for agent in range(len(own)):
+        heard = 0
+        for term in range(terms):
+            new[term], new[terms + term] = own[agent, term], 0.0
+        for place in range(starts[agent], starts[agent + 1]):
+            other = members[place]
+            if other != agent and not math.isnan(own[other, 0] + own[other, terms - 1]):
+                heard += 1
+                for term in range(terms):
+                    new[terms + term] += own[other, term]
+        for term in range(terms):
+            new[terms + term] /= max(heard, 1)
+        new[2 * terms] = 1.0
+        before = after = norm = 0.0
+        for term in range(len(new)):
+            before += critic[agent, term] * basis[agent, term]
+            after += critic[agent, term] * new[term]
+            norm += basis[agent, term] ** 2
+        error = reward[agent] + discount * after - before
+        if not follows or math.isnan(error) or (reward[agent] == 0 and not valid[agent]):
+            error = math.nan if math.isnan(reward[agent]) or not follows else 0.0
+        elif norm:
+            for term in range(len(new)):
+                critic[agent, term] += rate * error / norm * basis[agent, term]
+        notes[agent, ERROR] = error
+        for term in range(len(new)):
+            basis[agent, term] = new[term]
+
+
+@kernel
+def _accumulate(
+    valid: Bools,
+    state: Ints,
+    starts: Ints,
+    members: Ints,
+    features: Floats2,
+    notes: Floats2,
+    gradient: Floats2,
+    covariance: Floats3,
+    visits: Floats2,
+) -> None:
+    for agent in range(len(notes)):
+        error, score = 0.0, notes[agent, SCORE]
+        for place in range(starts[agent], starts[agent + 1]):
+            error += notes[members[place], ERROR]
+        if not valid[agent] or math.isnan(error + score):
+            continue
+        for row in range(features.shape[1]):
+            gradient[agent, row] += error * score * features[agent, row]
+            for column in range(features.shape[1]):
+                covariance[agent, row, column] += features[agent, row] * features[agent, column]
+        notes[agent, COUNT] += 1
+        notes[agent, FRESH] += 1
+        notes[agent, ERROR_SQUARES] += error * error
+        notes[agent, SCORE_SQUARES] += score * score + 1e-3  # a policy at its limit has no score
+        visits[agent, state[agent]] += 1
+
+
+@kernel
+def _act(
+    own: Floats2,
+    weights: Floats2,
+    features: Floats2,
+    notes: Floats2,
+    policy: Floats,
+    streams: Streams,
+    actions: Ints,
+) -> None:
+    last, size = len(policy) - 1, weights.shape[1] - 1
+    for agent in range(len(own)):
+        centre, width = last / 2 + weights[agent, size], notes[agent, WIDTH]
+        for feature in range(size):
+            features[agent, feature] = own[agent, feature]
+            centre += weights[agent, feature] * own[agent, feature]
+        features[agent, size] = 1.0
+        draw = uniform(streams, agent)
+        if math.isnan(centre):  # a guard is in charge of an agent without readings
+            actions[agent], notes[agent, SCORE] = last // 2, math.nan
+            continue
+        nearest = min(max(centre, 0.0), last)
+        low, high = (
+            max(math.ceil(nearest - 3 * width - 0.5), 0),
+            min(math.floor(nearest + 3 * width + 0.5), last),
+        )
+        total = mean = 0.0
+        for action in range(low, high + 1):
+            weight = math.exp(
+                ((nearest - centre) ** 2 - (action - centre) ** 2) / (2 * width * width)
+            )
+            policy[action - low] = weight
+            total += weight
+            mean += weight * action
+        actions[agent] = low + choose(policy[: high + 1 - low], draw * total)
+        notes[agent, SCORE] = actions[agent] - mean / total

@@ -1,0 +1,147 @@
+"""The tabular form, as published: a Q table over each k-hop neighbourhood's states and actions.
+
+One change: an agent's gradient is averaged over its own action exactly, instead of sampled. That
+has the same expectation and far less noise.
+"""
+
+import math
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, Ints2, Streams
+from wakegrid.controller.compiled import kernel
+from wakegrid.controller.graph import within_hops
+from wakegrid.controller.saved import Saved
+from wakegrid.controller.setup import Setup
+from wakegrid.controller.step import Observation
+from wakegrid.controller.streams import choose, uniform
+
+MAX_ENTRIES = 50_000_000
+STEP_SIZE = 200.0
+
+
+class Tabular(Saved):
+    saved = ("logits", "gradient", "table", "cells", "actions", "visits", "time")
+
+    def __init__(self, options: Any, hops: int, graph: nx.Graph, setup: Setup) -> None:
+        spaces, count = setup.task.spaces, len(graph)
+        self._near = within_hops(graph, hops)
+        pairs = spaces.states * spaces.actions
+        sizes = [pairs ** int(size) for size in np.diff(self._near.starts)]
+        if sum(sizes) > MAX_ENTRIES:
+            raise ValueError(
+                f"a tabular critic over {hops} hops needs 1e{math.log10(sum(sizes)):.0f} "
+                f"entries, and the limit is {MAX_ENTRIES:,}; use `critic: linear`"
+            )
+        self._offsets = np.cumsum([0, *sizes])
+        # For each member of a neighbourhood: its weight in that table, and ours in its table.
+        near = [self._near[agent] for agent in range(count)]
+        self._strides = np.array(
+            [
+                [pairs**place, pairs ** int(near[member].searchsorted(agent))]
+                for agent in range(count)
+                for place, member in enumerate(near[agent])
+            ]
+        )
+        self._options, self._episodic = options, setup.episode_steps is not None
+        self._batch = setup.episode_steps or options.batch_steps
+        self.logits = np.zeros((count, spaces.states, spaces.actions))
+        self.gradient, self.visits = np.zeros_like(self.logits), np.zeros((count, spaces.states))
+        self.table = np.zeros(sum(sizes))
+        self.cells, self.actions = np.zeros(count, dtype=np.int64), np.zeros(count, dtype=np.int64)
+        self._policy = np.zeros((count, spaces.actions))
+        self.time = 0
+
+    def act(self, seen: Observation, streams: Streams, *, follows: bool) -> Ints:
+        options, (batches, within) = self._options, divmod(self.time, self._batch)
+        weight = (
+            options.discount**within
+            if self._episodic
+            else 1 / (self._batch * (1 - options.discount))
+        )
+        _step(
+            follows,
+            options.discount,
+            options.critic_rate,
+            weight,
+            seen.state,
+            seen.reward,
+            seen.valid,
+            self._near.starts,
+            self._near.members,
+            self._strides,
+            self._offsets,
+            self.table,
+            self.cells,
+            self.logits,
+            self.gradient,
+            self.visits,
+            self._policy,
+            streams,
+            self.actions,
+        )
+        self.time += 1
+        if within + 1 == self._batch:
+            step_size = STEP_SIZE if options.step_size is None else options.step_size
+            self.logits += step_size / math.sqrt(batches + 1) * self.gradient
+            self.gradient[:] = 0
+        return self.actions
+
+
+@kernel
+def _step(
+    follows: bool,
+    discount: float,
+    rate: float,
+    weight: float,
+    state: Ints,
+    reward: Floats,
+    valid: Bools,
+    starts: Ints,
+    members: Ints,
+    strides: Ints2,
+    offsets: Ints,
+    table: Floats,
+    cells: Ints,
+    logits: Floats3,
+    gradient: Floats3,
+    visits: Floats2,
+    policy: Floats2,
+    streams: Streams,
+    actions: Ints,
+) -> None:
+    count, choices = policy.shape
+    for agent in range(count):
+        own, total = logits[agent, state[agent]], 0.0
+        highest = own.max()
+        for action in range(choices):
+            policy[agent, action] = math.exp(own[action] - highest)
+            total += policy[agent, action]
+        for action in range(choices):
+            policy[agent, action] /= total
+        actions[agent] = choose(policy[agent], uniform(streams, agent))
+        visits[agent, state[agent]] += valid[agent]
+    for agent in range(count):  # the TD update of the truncated Q function
+        cell = offsets[agent]
+        for place in range(starts[agent], starts[agent + 1]):
+            cell += strides[place, 0] * (state[members[place]] * choices + actions[members[place]])
+        if follows and valid[agent] and not math.isnan(reward[agent]):
+            table[cells[agent]] += rate * (
+                reward[agent] + discount * table[cell] - table[cells[agent]]
+            )
+        cells[agent] = cell
+    for agent in range(count):  # the truncated policy gradient
+        if not (valid[agent] or weight == 1):  # an episode's first step has no reward, but counts
+            continue
+        for action in range(choices):
+            value = 0.0
+            for place in range(starts[agent], starts[agent + 1]):
+                value += table[
+                    cells[members[place]] + strides[place, 1] * (action - actions[agent])
+                ]
+            pull = weight * policy[agent, action] * value / count
+            gradient[agent, state[agent], action] += pull
+            for other in range(choices):
+                gradient[agent, state[agent], other] -= pull * policy[agent, other]

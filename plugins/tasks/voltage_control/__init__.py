@@ -1,0 +1,1 @@
+"""Voltage control: a set-point per distributed generator, to hold the voltage."""

@@ -1,0 +1,105 @@
+"""What a voltage-control run measured, and its picture."""
+
+from typing import Any
+
+import numpy as np
+
+from wakegrid.controller.reporting.curve import Curve
+from wakegrid.controller.reporting.results import Chart, Line, Map, Results
+from wakegrid.controller.saved import Saved
+from wakegrid.controller.step import Block
+from wakegrid.sim_backends.microgrid.network import REACTIVE, SIGNALS, SOURCE, VOLTAGE
+
+BAND_PU = 0.05
+MEANS = ("cost", "in_band_pct", "mean_deviation_pu", "reactive_sharing_error")
+
+
+def by_step(task: Any, readings: np.ndarray) -> np.ndarray:
+    """`MEANS`, then the lowest, mean and highest bus voltage, for steps by signals by DGs."""
+    voltage, reactive = readings[:, VOLTAGE], readings[:, REACTIVE]
+    source = readings[:, SOURCE] if task.network.islanded else voltage
+    known = ~np.isnan(voltage + reactive + source)
+    count = np.where(known.any(axis=1), known.sum(axis=1), np.nan)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.where(known, values, 0).sum(axis=1) / count
+
+    share = reactive / task.network.rating_va
+    return np.array(
+        [
+            mean(task.cost(voltage, reactive, source)),
+            100 * mean(np.abs(voltage - 1) <= BAND_PU),
+            mean(np.abs((source if task.by_source else voltage) - 1)),
+            mean(np.abs(share - mean(share)[:, None])),
+            np.fmin.reduce(voltage, axis=1),
+            mean(voltage),
+            np.fmax.reduce(voltage, axis=1),
+        ]
+    )
+
+
+def score(task: Any, readings: np.ndarray) -> dict[str, float]:
+    rows = np.ma.masked_invalid(by_step(task, readings)[: len(MEANS)])
+    return dict(zip(MEANS, rows.mean(axis=1).filled(np.nan).tolist(), strict=True))
+
+
+class Figures(Saved):
+    saved = ("curve", "extremes", "last_pu")
+
+    def __init__(self, task: Any) -> None:
+        self._task = task
+        self.curve = Curve(len(MEANS) + 3)
+        self.extremes = np.full(2, np.nan)
+        self.last_pu = np.full(len(task.agents), np.nan)
+
+    def add(self, block: Block) -> None:
+        rows = [block.signals.index(name) for name in SIGNALS[: len(self._task.signals)]]
+        values = by_step(self._task, block.readings[:, rows])
+        self.curve.add(block.first, values)
+        self.extremes[0] = np.fmin.reduce(values[-3], initial=self.extremes[0])
+        self.extremes[1] = np.fmax.reduce(values[-1], initial=self.extremes[1])
+        for voltage in block["voltage_pu"][-2:]:  # a field run's very last step may have none
+            np.copyto(self.last_pu, voltage, where=~np.isnan(voltage))
+
+    def report(self, results: Results) -> None:
+        worst = self.extremes[int(abs(self.extremes[1] - 1) > abs(self.extremes[0] - 1))]
+        results.figures |= dict(zip(MEANS, self.curve.mean().round(10), strict=False))
+        results.figures |= dict(
+            zip((f"final_{name}" for name in MEANS), self.curve.mean(0.1).round(10), strict=False)
+        )
+        results.figures["worst_voltage_pu"] = worst
+        results.headlines.append(
+            "Over the whole run, bus voltages were within ±5 % for "
+            f"{results.figures['in_band_pct']:.1f} % "
+            f"of the time; the worst was {worst:.3f} pu."
+        )
+        steps, means = (each.tolist() for each in self.curve.points())
+        cost = [Line(label="This run", x=steps, y=means[0])]
+        results.charts.append(
+            Chart(title="Learning curve", x_label="Step", y_label="Mean cost per DG", lines=cost)
+        )
+        lines = [
+            Line(label=label, x=steps, y=y)
+            for label, y in zip(("Lowest", "Mean", "Highest"), means[-3:], strict=True)
+        ]
+        lines += [
+            Line(label=f"{edge:g} pu", x=steps, y=[edge] * len(steps), reference=True)
+            for edge in (1 - BAND_PU, 1 + BAND_PU)
+        ]
+        caption = "Each point is a mean over a span of steps."
+        results.charts.append(
+            Chart(title="Bus voltages", x_label="Step", y_label="pu", lines=lines, caption=caption)
+        )
+        network, (x, y) = self._task.network, self._task.positions()
+        results.maps.append(
+            Map(
+                title="The network and its last voltages",
+                names=list(network.names),
+                x=x.tolist(),
+                y=y.tolist(),
+                values=self.last_pu.tolist(),
+                value_label="Bus voltage, pu",
+                centre=1,
+                wires=[(*network.layout[a], *network.layout[b]) for a, b in network.buses.edges],
+            )
+        )

@@ -1,0 +1,1 @@
+"""Microgrids and feeders: a steady-state AC power flow."""
