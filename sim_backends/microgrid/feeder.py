@@ -168,5 +168,10 @@ def _solved_unloaded(net: Any, lines_out: Collection[int]) -> Any:
     net.load["scaling"] = net.sgen["scaling"] = 0.0
     net.line.loc[net.line.index[list(lines_out)], "in_service"] = False
     with warnings.catch_warnings(action="ignore"):
-        pandapower.runpp(net, numba=False, lightsim2grid=False)
+        try:
+            pandapower.runpp(net, numba=False, lightsim2grid=False)
+        except pandapower.LoadflowNotConverged:
+            raise ValueError("the power flow has no solution, even without loads") from None
+    if "V" not in net._ppc["internal"]:  # pandapower found nothing to solve
+        raise ValueError("no bus is connected to the external grid")
     return net

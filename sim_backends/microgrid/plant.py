@@ -43,7 +43,7 @@ class MicrogridPlant(Saved):
         """Factors on each DG's p_mw, on a feeder."""
         trips: list[TripOptions] = Field(default_factory=list)
 
-    saved = ("step", "setpoints", "recent", "losses_w", "diverged")
+    saved = ("step", "setpoints", "recent", "losses_w", "solved", "diverged")
     simulated = True
 
     def __init__(self, options: Any, setup: Setup) -> None:
@@ -68,7 +68,7 @@ class MicrogridPlant(Saved):
         self.setpoints = setup.task.command.neutral.copy()
         self.recent = np.zeros((min(REPLAY_STEPS, REPLAY_VALUES // count), count))
         self._readings = np.zeros((len(self.signals), count))
-        self.step, self.losses_w, self.diverged = 0, 0.0, 0
+        self.step, self.losses_w, self.solved, self.diverged = 0, 0.0, 0, 0
 
     def conditions(self, step: int) -> tuple[Grid | None, Floats, Floats]:
         """A step's grid and factors. There is no grid in a blackout, or in a gap of a profile."""
@@ -107,6 +107,7 @@ class MicrogridPlant(Saved):
             self._setup.log.warning("power_flow_diverged", step=step)
         else:
             self.losses_w += losses_w
+            self.solved += 1
         self.step = step + 1
         return step * self._setup.period_s, self._readings
 
@@ -126,7 +127,7 @@ class MicrogridPlant(Saved):
             self._grid.flow.state[:] = state["flow"]
 
     def report(self, results: Results) -> None:
-        results.figures["mean_losses_w"] = self.losses_w / max(self.step - self.diverged, 1)
+        results.figures["mean_losses_w"] = self.losses_w / max(self.solved, 1)
         results.figures["diverged_steps"] = self.diverged
         if self.diverged:
             results.notes.append(
