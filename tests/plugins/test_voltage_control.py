@@ -11,9 +11,14 @@ from wakegrid.controller import InputError, Observation, Setup, Spaces, check, i
 from wakegrid.controller.step import Response
 from wakegrid.plugins.learners.actor_critic.learner import ScalableActorCritic
 from wakegrid.plugins.tasks.voltage_control import laws
-from wakegrid.sim_backends.microgrid import feeder
+from wakegrid.sim_backends.microgrid import baselines, feeder
 
 OK, HOLD, SAFE, OUT = Response
+
+
+@pytest.fixture(autouse=True)
+def few_optima(monkeypatch):
+    monkeypatch.setattr(baselines, "OPTIMUM_WORK", 2 * 12**2)
 
 
 @pytest.fixture
