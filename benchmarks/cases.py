@@ -113,7 +113,7 @@ def site(farm: Path, wind: float | Path = DIRECTION_DEG, **blocks: Any) -> Path:
         "learner": {"kind": "network_mql"},
         "period_s": PERIOD_S,
     }
-    return _write(farm.with_name(f"site_{farm.stem}_{label}.yaml"), document | blocks)
+    return write_yaml(farm.with_name(f"site_{farm.stem}_{label}.yaml"), document | blocks)
 
 
 def _farm(
@@ -143,10 +143,12 @@ def _farm(
             "velocity_model": "empirical_gauss",
         }
         wake |= {"enable_secondary_steering": False, "enable_transverse_velocities": False}
-    return _write(folder / (f"{name}.yaml" if physics == "gch" else f"{name}_{physics}.yaml"), farm)
+    return write_yaml(
+        folder / (f"{name}.yaml" if physics == "gch" else f"{name}_{physics}.yaml"), farm
+    )
 
 
-def _write(path: Path, document: dict[str, Any]) -> Path:
+def write_yaml(path: Path, document: dict[str, Any]) -> Path:
     path.write_text(yaml.safe_dump(document, sort_keys=False), encoding="utf-8")
     return path
 

@@ -1,9 +1,5 @@
 """`wakegrid run` against a plain FLORIS loop, its peak memory, and the time of `--help`."""
 
-import json
-import subprocess
-import sys
-import sysconfig
 import time
 from collections.abc import Iterator
 from itertools import product
@@ -13,6 +9,7 @@ import numpy as np
 from floris import FlorisModel
 
 from benchmarks import cases
+from benchmarks.commands import WAKEGRID, measure, step_cost
 from benchmarks.tables import print_table
 
 REPEATS = 3
@@ -20,13 +17,6 @@ STEPS = (5_000, 50_000)
 MEMORY_STEPS = (100_000, 1_000_000)
 FLORIS_STEPS = 10
 WALK_DEG = 1.0  # the standard deviation of one step
-WAKEGRID = str(Path(sysconfig.get_path("scripts")) / "wakegrid")
-# A child's peak starts from its parent's, so a small process stands between us and the command.
-PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
 def main() -> None:
@@ -52,7 +42,7 @@ def _ratios() -> Iterator[list[str]]:
                 series = cases.series(folder / "wind.csv", cases.SPEED_MS, directions)
                 site, target = cases.site(farm, series), 200
             times = [
-                (_floris_step_s(farm, directions), _wakegrid_step_s(site, steps))
+                (_floris_step_s(farm, directions), step_cost(site, steps).seconds)
                 for _ in range(REPEATS)
             ]
         floris, ours = np.min(times, axis=0)
@@ -82,35 +72,10 @@ def _floris_step_s(farm: Path, directions: np.ndarray | None) -> float:
     return (time.perf_counter() - start) / FLORIS_STEPS
 
 
-def _wakegrid_step_s(site: Path, steps: int) -> float:
-    with cases.scratch() as folder:
-        _output(*_run(site, steps, folder / "run"))
-        summary = json.loads((folder / "run" / "summary.json").read_text(encoding="utf-8"))
-    return summary["loop_seconds"] / steps
-
-
 def _footprint() -> Iterator[list[str]]:
-    yield ["`wakegrid --help`", f"{min(_help_s() for _ in range(REPEATS)):.2f} s"]
+    help_s = min(measure(WAKEGRID, "--help").seconds for _ in range(REPEATS))
+    yield ["`wakegrid --help`", f"{help_s:.2f} s"]
     for steps in MEMORY_STEPS:
         with cases.scratch() as folder:
-            command = _run(cases.site(cases.rows16(folder)), steps, folder / "run")
-            peak = int(_output(sys.executable, "-c", PEAK, *command))
-        mebibytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
-        yield [f"Peak memory, rows16, {steps:,} steps", f"{mebibytes:.0f} MiB"]
-
-
-def _help_s() -> float:
-    start = time.perf_counter()
-    _output(WAKEGRID, "--help")
-    return time.perf_counter() - start
-
-
-def _run(site: Path, steps: int, out: Path) -> list[str]:
-    return [WAKEGRID, "run", str(site), "--steps", str(steps), "--out", str(out)]
-
-
-def _output(*command: str) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise SystemExit(f"{' '.join(command)} failed:\n{done.stderr}")
-    return done.stdout
+            cost = step_cost(cases.site(cases.rows16(folder)), steps)
+        yield [f"Peak memory, rows16, {steps:,} steps", f"{cost.mebibytes:.0f} MiB"]

@@ -60,7 +60,12 @@ def _read_once(parts: Parts, results: Results) -> None:
             elif value < low or value > high:
                 problems.append(
                     f"{agents[agent]}: {name} reads {value:.7g} {unit}, outside {low:.7g} to "
-                    f"{high:.7g}; check its type, scale and word order"
+                    f"{high:.7g}; check "
+                    + (
+                        "the ratings and units in the site's files"
+                        if parts.plant.simulated
+                        else "its type, scale and word order"
+                    )
                 )
             elif np.isnan(value) and not signal.optional:
                 problems.append(f"{agents[agent]}: {name} is missing")

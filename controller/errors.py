@@ -22,8 +22,8 @@ class RunError(Exception):
 def suggest(word: str, valid: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest valid one, or all of them."""
     names = sorted(valid)
-    nearest = get_close_matches(word.lower(), names, n=1)
-    if nearest:
-        return f"did you mean '{nearest[0]}'?"
+    lowered = {name.lower(): name for name in names}
+    if nearest := get_close_matches(word.lower(), lowered, n=1):
+        return f"did you mean '{lowered[nearest[0]]}'?"
     shown = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
     return f"choose from {shown}" if names else "none are defined"

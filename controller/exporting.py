@@ -17,7 +17,10 @@ def export(run: str | Path, table: str | Path) -> Path:
     if not folder.results.exists():
         raise InputError(f"{run}: this run has no results yet; let it finish, or --resume it")
     if not folder.policy.exists():
-        raise InputError(f"{run}: this run's task and learner have no policy table")
+        raise InputError(
+            f"{run}: this run has no policy table; only a wake-steering learner has one. "
+            "To use its policy again, run with --from"
+        )
     try:
         with np.load(folder.policy, allow_pickle=False) as policy:
             columns, values = policy["columns"].tolist(), np.round(policy["values"], 6) + 0.0

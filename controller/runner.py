@@ -88,12 +88,17 @@ def run(
         results = gather(loop, driver.loop_seconds, driver)
         publish(folder, parts, results)
         if isinstance(driver, Field) and driver.reached_none:
-            causes = " ".join(results.notes)
+            causes = " ".join(f"{agent}: {why}." for agent, why in _faults(parts)[:3])
             raise RunError(f"no device accepted the last command. {causes}".rstrip(". "))
         if failure := loop.failure:
             cause = f"{type(failure).__name__}: {failure}"
             raise RunError(f"a plugin failed ({cause}), and the safe law took over") from failure
     return Run(folder.path, results, stop.is_set())
+
+
+def _faults(parts: Parts) -> list[tuple[str, str]]:
+    faults = getattr(parts.plant, "faults", {})
+    return [(parts.task.agents[index], why) for index, why in faults.items()]
 
 
 def _folder(

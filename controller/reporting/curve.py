@@ -9,11 +9,12 @@ from wakegrid.controller.saved import Saved
 class Curve(Saved):
     """Means over at most `bins` equal spans of steps; the spans double as the run grows."""
 
-    saved = ("sums", "counts", "width")
+    saved = ("sums", "counts", "peaks", "width")
 
     def __init__(self, series: int, bins: int = 512) -> None:
         self.sums = np.zeros((series, bins))
         self.counts = np.zeros((series, bins))
+        self.peaks = np.full((series, bins), np.nan)
         self.width = 1
 
     def add(self, first: int, values: Floats2) -> None:
@@ -24,8 +25,13 @@ class Curve(Saved):
             for table in (self.sums, self.counts):
                 table[:, : bins // 2] = table.reshape(series, -1, 2).sum(axis=2)
                 table[:, bins // 2 :] = 0
+            self.peaks[:, : bins // 2] = np.fmax(self.peaks[:, ::2], self.peaks[:, 1::2])
+            self.peaks[:, bins // 2 :] = np.nan
             self.width *= 2
         spans = steps // self.width
+        starts = np.flatnonzero(np.diff(spans, prepend=-1))
+        highest = np.fmax.reduceat(values, starts, axis=1)
+        self.peaks[:, spans[starts]] = np.fmax(self.peaks[:, spans[starts]], highest)
         for row, each in enumerate(values):
             known = ~np.isnan(each)
             self.sums[row] += np.bincount(spans[known], each[known], bins)
@@ -36,6 +42,10 @@ class Curve(Saved):
         used = np.flatnonzero(self.counts.any(axis=0))
         with np.errstate(invalid="ignore"):
             return used * self.width + self.width // 2, self.sums[:, used] / self.counts[:, used]
+
+    def highest(self) -> Floats2:
+        """The largest values in each span of `points`."""
+        return self.peaks[:, self.counts.any(axis=0)]
 
     def mean(self, last: float = 1.0) -> Floats:
         """The mean of each series over the `last` share of the run, to the nearest span."""

@@ -138,7 +138,7 @@ class Device:
             return self.layout.command.encode(value, exponent(self.layout.command, self._registers))
         except ValueError as error:
             raise Fault(
-                f"no command was sent: {error}, or a reading that it needs is missing"
+                f"no command was sent: a reading that it needs is missing, or {error}"
             ) from None
 
     def _held(self, address: int, words: list[int]) -> list[int | None]:

@@ -7,9 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from wakegrid.controller import options
-from wakegrid.controller.arrays import Bools, Floats, Floats2
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints2
 from wakegrid.controller.compiled import kernel
 from wakegrid.controller.protocols import Trip
+from wakegrid.controller.reporting.results import Results
+from wakegrid.controller.saved import Saved
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Response, Step
 from wakegrid.sim_backends.microgrid.network import ACTIVE, REACTIVE, VOLTAGE, Network
@@ -45,18 +47,40 @@ class Voltage:
             )
 
 
-class Rating:
+class Rating(Saved):
     """Keeps reactive power within what a DG's rating leaves beside its active power."""
+
+    saved = ("counts",)
 
     def __init__(self, options: Any, setup: Setup) -> None:
         network = _network(setup)
         self._rating_va, self._islanded = network.rating_va, network.islanded
         self._step = setup.task.levels[:, 1] - setup.task.levels[:, 0]
+        self.counts = np.zeros((2, len(setup.agents)), dtype=np.int64)  # limited, overloaded
 
     def limit(self, step: Step) -> None:
         _within_rating(
-            step.readings, self._rating_va, self._islanded, self._step, step.previous, step.command
+            step.readings,
+            self._rating_va,
+            self._islanded,
+            self._step,
+            step.previous,
+            step.command,
+            self.counts,
         )
+
+    def report(self, results: Results) -> None:
+        limited, overloaded = self.counts
+        results.figures["commands_limited_by_rating"] = limited.sum()
+        if limited.any():
+            results.notes.append(
+                f"Ratings limited {limited.sum():,} commands; the replayed laws have no guards."
+            )
+        if overloaded.any():
+            results.notes.append(
+                f"Active power alone passed the rating of {np.count_nonzero(overloaded)} DGs, in "
+                f"up to {overloaded.max():,} steps, which leaves no reactive power to control with."
+            )
 
 
 @kernel
@@ -76,12 +100,14 @@ def _within_rating(
     step: Floats,
     previous: Floats,
     command: Floats,
+    counts: Ints2,
 ) -> None:
     """In an island, where the command is a voltage, an overloaded DG steps towards less |Q|."""
     for agent in range(len(command)):
         active, reactive = readings[ACTIVE, agent], readings[REACTIVE, agent]
         if math.isnan(active + command[agent]):
             continue
+        wanted = command[agent]
         spare = math.sqrt(max(rating_va[agent] ** 2 - active**2, 0.0))
         if not islanded:
             command[agent] = min(max(command[agent], -spare), spare)
@@ -89,3 +115,5 @@ def _within_rating(
             command[agent] = min(command[agent], previous[agent] - step[agent])
         elif reactive < -spare:
             command[agent] = max(command[agent], previous[agent] + step[agent])
+        counts[0, agent] += command[agent] != wanted
+        counts[1, agent] += spare == 0

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from wakegrid.controller.arrays import Floats, Floats2
 from wakegrid.controller.reporting import results as shown
@@ -33,6 +34,7 @@ def replay(
     return found
 
 
+@threadpool_limits.wrap(1)  # threads only slow matrices this small
 def optimum_readings(conditions: Conditions, steps: range, task: Any) -> np.ndarray:
     found = np.full((len(steps), len(task.signals), len(task.agents)), np.nan)
     start = task.levels[:, task.levels.shape[1] // 2]

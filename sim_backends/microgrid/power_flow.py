@@ -73,6 +73,7 @@ class PowerFlow:
         self._blocks, self._x = np.zeros((pattern.size, 4)), np.zeros((count, 2))
         self._phasors = np.zeros(count, complex)
         self.inputs, self.state = circuit.inputs.copy(), circuit.start.copy()
+        self._nominal = circuit.start
         if not self._newton():
             raise ValueError("the power flow has no solution at nominal load")
         self._nominal, self._good = self.state.copy(), self.state.copy()
@@ -108,6 +109,7 @@ class PowerFlow:
             self._slack,
             self.inputs,
             self.state,
+            self._nominal,
             pattern.pivots,
             pattern.links,
             pattern.updates,
@@ -165,6 +167,18 @@ def _linearise(
         blocks[nodes[node, SLIP_BLOCK], 0] -= inputs[KP, node]
 
 
+@inline
+def _wound(nodes: Ints2, entries: Ints2, state: Floats2, nominal: Floats2) -> bool:
+    """A meshed network has false solutions, in which the angle turns once round a loop."""
+    for node in range(len(nodes)):
+        turned = state[ANGLE, node] - nominal[ANGLE, node]
+        for entry in range(nodes[node, FIRST], nodes[node, STOP]):
+            other = entries[entry, 0]
+            if abs(state[ANGLE, other] - nominal[ANGLE, other] - turned) > math.pi / 2:
+                return True
+    return False
+
+
 @kernel
 def _newton(
     nodes: Ints2,
@@ -173,6 +187,7 @@ def _newton(
     slack: Floats,
     inputs: Floats2,
     state: Floats2,
+    nominal: Floats2,
     pivots: Ints2,
     links: Ints2,
     updates: Ints,
@@ -186,7 +201,7 @@ def _newton(
         for node in range(len(nodes)):
             solved &= abs(x[node, 0]) + abs(x[node, 1]) <= slack[node]
         if solved:
-            return True
+            return not _wound(nodes, entries, state, nominal)
         block_lu.factor(pivots, links, updates, blocks)
         block_lu.substitute(pivots, links, blocks, x)
         for node in range(len(nodes)):

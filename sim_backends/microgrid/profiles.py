@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 from functools import lru_cache, partial
 from typing import Literal, Self
 
@@ -10,9 +11,9 @@ from pydantic import Field, model_validator
 from scipy.signal import lfilter
 
 from wakegrid.controller.arrays import Floats, Floats2
-from wakegrid.controller.errors import InputError
+from wakegrid.controller.errors import InputError, suggest
 from wakegrid.controller.inputs.series import TIME, Timeline
-from wakegrid.controller.inputs.table import read_table
+from wakegrid.controller.inputs.table import column_key, read_table
 from wakegrid.controller.options import CsvOptions, InputFile
 from wakegrid.controller.setup import Setup
 
@@ -126,6 +127,12 @@ def _read(options: ProfileOptions, names: Sequence[str], period_s: float) -> Tim
         raise InputError(
             f"{table.path}: no column for {names[found.index(None)]}, and no `factor` for the rest"
         )
+    known = {column_key(name) for name in names}
+    for name in table.columns:
+        if column_key(name) not in known and get_close_matches(name, names, n=1):
+            raise InputError(
+                f"{table.path}: the column {name} matches nothing; {suggest(name, names)}"
+            )
     hint = "these are factors on the network's own power, not watts or per cent"
     columns = {
         name: table.numbers(str(name), low=0, high=20, missing=True, hint=hint)

@@ -229,7 +229,7 @@ def test_nothing_is_written_without_write_or_by_check(peer, site, command, tmp_p
     path = site(plant={"kind": "modbus", "devices": devices}, period_s=0.2)
     assert "458,752" in command("check", path)[1]
     assert command("run", path, "--steps", 3, "--out", tmp_path / "run")[0] == 0
-    assert {each.function for each in server.requests} == {4}
+    assert {each.function for each in server.requests} in ({4}, {3, 4})  # reads
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])

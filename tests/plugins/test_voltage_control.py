@@ -174,7 +174,7 @@ def test_a_table_that_is_too_large_is_refused(island):
 def test_an_agent_depends_on_its_neighbourhood_alone(critic):
     """With k = 1, it hears the critics one hop away, and they hear one hop further."""
 
-    def first_agent(disturbed, steps=200):
+    def first_agent(disturbed, steps=200 if critic == "linear" else 10_001):
         graph, spaces = nx.path_graph(6), Spaces(("x",), 2, 3)
         task = SimpleNamespace(agents=list("abcdef"), spaces=spaces)
         # A table is indexed by the neighbours' actions too, so there the policies change once.

@@ -276,3 +276,26 @@ def test_an_inverter_keeps_within_its_rating(grid_site, loop_of):
     plant = MicrogridPlant(MicrogridPlant.Options(), Setup(1, task=task))
     plant.write(np.array([1e6, -1e6, 1e5]))
     assert plant.read()[1][REACTIVE] == pytest.approx([4e5, -4e5, 1e5])
+
+
+def test_a_ring_never_keeps_a_solution_whose_angle_winds(tmp_path):
+    from wakegrid.sim_backends.microgrid.island import Island
+
+    count, path = 24, tmp_path / "ring.yaml"
+    droop = {"mp_rad_s_per_w": 1e-4, "nq_v_per_var": 1e-5, "rating_va": 1e5}
+    ring = {
+        "nominal_voltage_v": 480,
+        "nominal_frequency_hz": 60,
+        "generators": [{"bus": n, "r_ohm": 0.0, "x_ohm": 0.1, **droop} for n in range(count)],
+        "lines": [
+            {"from_bus": n, "to_bus": (n + 1) % count, "r_ohm": 0.0, "x_ohm": 0.5}
+            for n in range(count)
+        ],
+        "loads": [{"bus": 0, "r_ohm": 5.0, "x_ohm": 1.0}],
+    }
+    path.write_text(yaml.safe_dump(ring))
+    grid, (first, again) = Island(path).grid(), np.zeros((2, 5, count))
+    grid.solve(np.ones(count), np.ones(1), np.ones(count), first)
+    grid.flow.state[0] += np.tile(2 * np.pi * (np.arange(count) / count - 1), 2)
+    grid.solve(np.ones(count), np.ones(1), np.ones(count), again)
+    assert again[0] == pytest.approx(first[0], abs=1e-7)

@@ -31,7 +31,7 @@ class ScalableActorCritic(Saved):
         critic_rate: float = Field(0.05, gt=0, le=1)
         exploration: float = Field(0.15, gt=0)
         """Linear form: the policy's first width, as a share of the actions."""
-        final_exploration: float = Field(0.3, ge=0.1)
+        final_exploration: float = Field(0.12, ge=0.1)
         """Linear form: the width that it narrows to, in actions."""
 
     actions: Literal["discrete"] = "discrete"

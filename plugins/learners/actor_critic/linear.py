@@ -1,7 +1,7 @@
 """The form that scales: linear critics, and policies over ordered actions.
 
 Policy. Agent i picks action a with softmax weight exp(−(a − μ)² / 2σ²), where μ is linear in its
-own features. σ narrows on a schedule.
+own features and their means over its neighbours. σ narrows on a schedule.
 
 Critic. Agent j learns, by normalised TD(0), a value that is linear in its features, their squares,
 its last reward, and the means of these over its neighbours. Its TD error is a sample of its Q
@@ -26,14 +26,15 @@ from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Observation
 from wakegrid.controller.streams import choose, uniform
 
-STEP_SIZE = 0.3  # of the range of actions, at a correlation of 1 between action and TD error
-NARROWING_BATCHES = 300  # over which the excess width falls by a factor of e
+STEP_SIZE = 0.25  # of the range of actions, at a correlation of 1 between action and TD error
+NARROWING_BATCHES = 400  # over which the excess width falls by a factor of e
 MEMORY = 0.99  # of the covariances and spreads, per batch
-RIDGE = 0.01
+LATCHED_BATCHES = 10
+RIDGE = 0.05
+OUTLIER = 3.0  # root mean squares: a larger TD error or scaled feature counts as this
 # Columns of `notes`, which hold one agent's scalars.
-SCORE, ERROR, VALUE, COUNT, ERROR_SQUARES, SCORE_SQUARES, REWARD_SIZE, BATCHES, FRESH, WIDTH = (
-    range(10)
-)
+SCORE, ERROR, COUNT, ERROR_SQUARES, SCORE_SQUARES = range(5)
+REWARD_SIZE, BATCHES, FRESH, EARNED, CERTAIN, USUAL, SCATTER, LATCHED, WIDTH = range(5, 14)
 
 
 class Linear(Saved):
@@ -56,11 +57,11 @@ class Linear(Saved):
         self._batch = setup.episode_steps or options.batch_steps
         self._scales = 1 / np.array(spaces.scales or [1.0] * len(spaces.features), dtype=float)
         size = len(self._scales) + 1
-        self.weights, self.gradient, self.features = np.zeros((3, count, size))
-        self.covariance = np.zeros((count, size, size))
+        self.weights, self.gradient, self.features = np.zeros((3, count, 2 * size - 1))
+        self.covariance = np.zeros((count, 2 * size - 1, 2 * size - 1))
         self.critic, self.basis = np.zeros((2, count, 4 * size - 1))
         self._own, self._next = np.zeros((count, 2 * size - 1)), np.zeros(4 * size - 1)
-        self.notes, self.visits = np.zeros((count, 10)), np.zeros((count, spaces.states))
+        self.notes, self.visits = np.zeros((count, WIDTH + 1)), np.zeros((count, spaces.states))
         self._policy, self._actions = np.zeros(spaces.actions), np.zeros(count, dtype=np.int64)
         self.time = 0
         self._narrow()
@@ -86,6 +87,7 @@ class Linear(Saved):
         _accumulate(
             seen.valid,
             seen.state,
+            seen.reward,
             self._near.starts,
             self._near.members,
             self.features,
@@ -98,7 +100,13 @@ class Linear(Saved):
         if self.time % self._batch == 0:
             self._improve()
         _act(
-            self._own, self.weights, self.features, self.notes, self._policy, streams, self._actions
+            self.basis,
+            self.weights,
+            self.features,
+            self.notes,
+            self._policy,
+            streams,
+            self._actions,
         )
         return self._actions
 
@@ -113,19 +121,34 @@ class Linear(Saved):
             self.weights.shape[1]
         )
         spread = np.sqrt(own[:, ERROR_SQUARES] * own[:, SCORE_SQUARES]) / count
-        natural = np.linalg.solve(covariance, self.gradient[ready, :, None] / self._batch)[:, :, 0]
+        pull = self.gradient[ready] / spread[:, None]
+        natural = np.linalg.solve(covariance, pull[:, :, None] / self._batch)[:, :, 0]
         steps = (
             (STEP_SIZE if step_size is None else step_size)
             * self._choices
             / np.sqrt(own[:, BATCHES] + 1)
         )
-        self.weights[ready] += (steps / spread)[:, None] * natural
+        self.weights[ready] += steps[:, None] * natural
         notes[ready, BATCHES] += own[:, FRESH] / self._batch
         notes[ready, COUNT : SCORE_SQUARES + 1] *= MEMORY
         self.covariance[ready] *= MEMORY
         self.visits[ready] *= MEMORY
-        self.gradient[:] = notes[:, FRESH] = 0
+        self._restart_latched(ready)
+        self.gradient[:] = notes[:, FRESH : CERTAIN + 1] = 0
         self._narrow()
+
+    def _restart_latched(self, ready: Ints) -> None:
+        """A policy with no doubt has no gradient. If it earns far less than usual, start over."""
+        own = self.notes[ready]
+        surprise = own[:, EARNED] / own[:, FRESH] - own[:, USUAL]
+        stuck = (own[:, CERTAIN] == own[:, FRESH]) & (surprise < -2 * own[:, SCATTER])
+        own[:, LATCHED] = stuck * (own[:, LATCHED] + 1)
+        rate = ~stuck * np.clip(1 / own[:, BATCHES], 1 - MEMORY, 1)
+        own[:, USUAL] += rate * surprise
+        own[:, SCATTER] += rate * (np.abs(surprise) - own[:, SCATTER])
+        self.notes[ready] = own
+        latched = ready[own[:, LATCHED] >= LATCHED_BATCHES]
+        self.weights[latched] = self.covariance[latched] = self.notes[latched] = 0
 
     def _narrow(self) -> None:
         final = self._options.final_exploration
@@ -140,6 +163,7 @@ def _own_terms(raw: Floats2, scales: Floats, reward: Floats, notes: Floats2, own
     for agent in range(len(own)):
         for feature in range(size):
             value = raw[feature, agent] * scales[feature]
+            value = math.copysign(OUTLIER, value) if abs(value) > OUTLIER else value
             own[agent, feature], own[agent, size + feature] = value, value * value
         if not math.isnan(reward[agent]):
             usual = notes[agent, REWARD_SIZE]
@@ -200,6 +224,7 @@ def _criticise(
 def _accumulate(
     valid: Bools,
     state: Ints,
+    reward: Floats,
     starts: Ints,
     members: Ints,
     features: Floats2,
@@ -214,20 +239,25 @@ def _accumulate(
             error += notes[members[place], ERROR]
         if not valid[agent] or math.isnan(error + score):
             continue
+        if notes[agent, COUNT] >= 20:
+            most = OUTLIER * math.sqrt(notes[agent, ERROR_SQUARES] / notes[agent, COUNT])
+            error = min(max(error, -most), most) if most else error
         for row in range(features.shape[1]):
             gradient[agent, row] += error * score * features[agent, row]
             for column in range(features.shape[1]):
                 covariance[agent, row, column] += features[agent, row] * features[agent, column]
         notes[agent, COUNT] += 1
         notes[agent, FRESH] += 1
+        notes[agent, EARNED] += reward[agent]
         notes[agent, ERROR_SQUARES] += error * error
         notes[agent, SCORE_SQUARES] += score * score + 1e-3  # a policy at its limit has no score
+        notes[agent, CERTAIN] += abs(score) < 1e-3
         visits[agent, state[agent]] += 1
 
 
 @kernel
 def _act(
-    own: Floats2,
+    basis: Floats2,
     weights: Floats2,
     features: Floats2,
     notes: Floats2,
@@ -235,13 +265,15 @@ def _act(
     streams: Streams,
     actions: Ints,
 ) -> None:
-    last, size = len(policy) - 1, weights.shape[1] - 1
-    for agent in range(len(own)):
-        centre, width = last / 2 + weights[agent, size], notes[agent, WIDTH]
+    last, size, terms = len(policy) - 1, weights.shape[1] // 2, basis.shape[1] // 2
+    for agent in range(len(basis)):
+        centre, width = last / 2, notes[agent, WIDTH]
         for feature in range(size):
-            features[agent, feature] = own[agent, feature]
-            centre += weights[agent, feature] * own[agent, feature]
-        features[agent, size] = 1.0
+            features[agent, feature] = basis[agent, feature]
+            features[agent, size + feature] = basis[agent, terms + feature]
+        features[agent, 2 * size] = 1.0
+        for feature in range(2 * size + 1):
+            centre += weights[agent, feature] * features[agent, feature]
         draw = uniform(streams, agent)
         if math.isnan(centre):  # a guard is in charge of an agent without readings
             actions[agent], notes[agent, SCORE] = last // 2, math.nan

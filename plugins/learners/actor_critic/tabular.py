@@ -18,8 +18,9 @@ from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Observation
 from wakegrid.controller.streams import choose, uniform
 
-MAX_ENTRIES = 50_000_000
-STEP_SIZE = 200.0
+MAX_ENTRIES = 25_000_000
+STEP_SIZE = 30.0
+WARM_UP_STEPS = (10_000, 300_000)  # the critics learn alone for four steps an entry, within these
 
 
 class Tabular(Saved):
@@ -49,10 +50,11 @@ class Tabular(Saved):
         self._batch = setup.episode_steps or options.batch_steps
         self.logits = np.zeros((count, spaces.states, spaces.actions))
         self.gradient, self.visits = np.zeros_like(self.logits), np.zeros((count, spaces.states))
-        self.table = np.zeros(sum(sizes))
+        self.table = np.zeros((2, sum(sizes)))  # values and visits
         self.cells, self.actions = np.zeros(count, dtype=np.int64), np.zeros(count, dtype=np.int64)
         self._policy = np.zeros((count, spaces.actions))
-        self.time = 0
+        # A softmax that follows the critics' first noise does not come back.
+        self.time, self._warm_up = 0, np.clip(4 * max(sizes), *WARM_UP_STEPS)
 
     def act(self, seen: Observation, streams: Streams, *, follows: bool) -> Ints:
         options, (batches, within) = self._options, divmod(self.time, self._batch)
@@ -85,7 +87,8 @@ class Tabular(Saved):
         self.time += 1
         if within + 1 == self._batch:
             step_size = STEP_SIZE if options.step_size is None else options.step_size
-            self.logits += step_size / math.sqrt(batches + 1) * self.gradient
+            if self.time > self._warm_up:
+                self.logits += step_size / math.sqrt(batches + 1) * self.gradient
             self.gradient[:] = 0
         return self.actions
 
@@ -103,7 +106,7 @@ def _step(
     members: Ints,
     strides: Ints2,
     offsets: Ints,
-    table: Floats,
+    table: Floats2,
     cells: Ints,
     logits: Floats3,
     gradient: Floats3,
@@ -128,9 +131,10 @@ def _step(
         for place in range(starts[agent], starts[agent + 1]):
             cell += strides[place, 0] * (state[members[place]] * choices + actions[members[place]])
         if follows and valid[agent] and not math.isnan(reward[agent]):
-            table[cells[agent]] += rate * (
-                reward[agent] + discount * table[cell] - table[cells[agent]]
-            )
+            last = cells[agent]
+            table[1, last] += 1
+            error = reward[agent] + discount * table[0, cell] - table[0, last]
+            table[0, last] += max(rate, 1 / table[1, last]) * error
         cells[agent] = cell
     for agent in range(count):  # the truncated policy gradient
         if not (valid[agent] or weight == 1):  # an episode's first step has no reward, but counts
@@ -138,9 +142,10 @@ def _step(
         for action in range(choices):
             value = 0.0
             for place in range(starts[agent], starts[agent + 1]):
-                value += table[
-                    cells[members[place]] + strides[place, 1] * (action - actions[agent])
-                ]
+                taken = cells[members[place]]
+                instead = taken + strides[place, 1] * (action - actions[agent])
+                if table[1, taken] and table[1, instead]:  # an untried entry says nothing
+                    value += table[0, instead] - table[0, taken]
             pull = weight * policy[agent, action] * value / count
             gradient[agent, state[agent], action] += pull
             for other in range(choices):

@@ -15,7 +15,7 @@ MEANS = ("cost", "in_band_pct", "mean_deviation_pu", "reactive_sharing_error")
 
 
 def by_step(task: Any, readings: np.ndarray) -> np.ndarray:
-    """`MEANS`, then the lowest, mean and highest bus voltage, for steps by signals by DGs."""
+    """`MEANS`, then minus the lowest, the mean and the highest bus voltage, for each step."""
     voltage, reactive = readings[:, VOLTAGE], readings[:, REACTIVE]
     source = readings[:, SOURCE] if task.network.islanded else voltage
     known = ~np.isnan(voltage + reactive + source)
@@ -31,7 +31,7 @@ def by_step(task: Any, readings: np.ndarray) -> np.ndarray:
             100 * mean(np.abs(voltage - 1) <= BAND_PU),
             mean(np.abs((source if task.by_source else voltage) - 1)),
             mean(np.abs(share - mean(share)[:, None])),
-            np.fmin.reduce(voltage, axis=1),
+            -np.fmin.reduce(voltage, axis=1),
             mean(voltage),
             np.fmax.reduce(voltage, axis=1),
         ]
@@ -44,25 +44,24 @@ def score(task: Any, readings: np.ndarray) -> dict[str, float]:
 
 
 class Figures(Saved):
-    saved = ("curve", "extremes", "last_pu")
+    saved = ("curve", "last_pu")
 
     def __init__(self, task: Any) -> None:
         self._task = task
         self.curve = Curve(len(MEANS) + 3)
-        self.extremes = np.full(2, np.nan)
         self.last_pu = np.full(len(task.agents), np.nan)
 
     def add(self, block: Block) -> None:
         rows = [block.signals.index(name) for name in SIGNALS[: len(self._task.signals)]]
         values = by_step(self._task, block.readings[:, rows])
         self.curve.add(block.first, values)
-        self.extremes[0] = np.fmin.reduce(values[-3], initial=self.extremes[0])
-        self.extremes[1] = np.fmax.reduce(values[-1], initial=self.extremes[1])
         for voltage in block["voltage_pu"][-2:]:  # a field run's very last step may have none
             np.copyto(self.last_pu, voltage, where=~np.isnan(voltage))
 
     def report(self, results: Results) -> None:
-        worst = self.extremes[int(abs(self.extremes[1] - 1) > abs(self.extremes[0] - 1))]
+        lowest, highest = self.curve.highest()[[-3, -1]] * [[-1], [1]]
+        low, high = np.fmin.reduce(lowest, initial=np.nan), np.fmax.reduce(highest, initial=np.nan)
+        worst = low if 1 - low > high - 1 else high
         results.figures |= dict(zip(MEANS, self.curve.mean().round(10), strict=False))
         results.figures |= dict(
             zip((f"final_{name}" for name in MEANS), self.curve.mean(0.1).round(10), strict=False)
@@ -70,7 +69,7 @@ class Figures(Saved):
         results.figures["worst_voltage_pu"] = worst
         results.headlines.append(
             "Over the whole run, bus voltages were within ±5 % for "
-            f"{results.figures['in_band_pct']:.1f} % "
+            f"{results.figures['in_band_pct']:.2f} % "
             f"of the time; the worst was {worst:.3f} pu."
         )
         steps, means = (each.tolist() for each in self.curve.points())
@@ -80,13 +79,17 @@ class Figures(Saved):
         )
         lines = [
             Line(label=label, x=steps, y=y)
-            for label, y in zip(("Lowest", "Mean", "Highest"), means[-3:], strict=True)
+            for label, y in zip(
+                ("Lowest", "Mean", "Highest"),
+                (lowest.tolist(), means[-2], highest.tolist()),
+                strict=True,
+            )
         ]
         lines += [
             Line(label=f"{edge:g} pu", x=steps, y=[edge] * len(steps), reference=True)
             for edge in (1 - BAND_PU, 1 + BAND_PU)
         ]
-        caption = "Each point is a mean over a span of steps."
+        caption = "Each point covers all buses over a span of steps."
         results.charts.append(
             Chart(title="Bus voltages", x_label="Step", y_label="pu", lines=lines, caption=caption)
         )
