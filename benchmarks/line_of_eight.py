@@ -14,7 +14,8 @@ from wakegrid.controller.loop import Loop
 
 SITE = Path(__file__).parents[1] / "examples" / "line_of_eight" / "site.yaml"
 PICTURE = Path(__file__).parents[1] / "docs" / "line-of-eight.svg"
-NODES, DISCOUNT, SEEDS, STEPS = 8, 0.7, 3, 600_000
+NODES, DISCOUNT, SEEDS = 8, 0.7, 3
+STEPS = (150_000,) * 4 + (450_000,) * 4  # by k: a larger table takes longer to fill
 STATES = np.array(list(product((0, 1), repeat=NODES)))
 
 
@@ -30,7 +31,7 @@ def exact_value(push: np.ndarray) -> float:
 def learned_value(hops: int, seed: int) -> float:
     site = controller.load_site(SITE, {"learner.hops": hops})
     loop = Loop(assemble(site, controller.Setup(1, seed)), lambda *_: None)
-    for _ in range(STEPS):
+    for _ in range(STEPS[hops]):
         loop.cycle()
     logits, _ = loop.parts.learner.preferences(0)
     return exact_value(1 / (1 + np.exp(logits[:, :, 0] - logits[:, :, 1])))

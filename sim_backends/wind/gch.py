@@ -1,6 +1,7 @@
 """The compiled path: FLORIS's default wake model, laid out as arrays for the kernel."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,7 +9,6 @@ from wakegrid.controller.arrays import Floats, Floats2
 from wakegrid.sim_backends.wind import gauss, gch_kernel, vortices
 from wakegrid.sim_backends.wind.farm import Farm
 
-CALM_MS = 0.1  # below this there is no power, and the equations divide by zero
 _MODELS = {
     "velocity_model": "gauss",
     "deflection_model": "gauss",
@@ -62,6 +62,14 @@ class CompiledWakes:
         self._work = np.zeros((size**2 + size + 2, count))
         self._unlimited = np.full(count, np.inf)
         self._direction_deg = math.nan
+        self._kernel_arrays = (
+            self._curves,
+            self._placed_rotors,
+            self._placed_heights,
+            self._coefficients,
+            self._grid,
+            self._work,
+        )
         self.solve(270.0, 8.0, 0.06, np.zeros(count), np.zeros(count), np.zeros(count))
 
     def solve(
@@ -76,33 +84,43 @@ class CompiledWakes:
     ) -> float:
         if direction_deg != self._direction_deg:
             self._turn(direction_deg)
-        if speed_ms < CALM_MS:
-            power_w[:], rotor_speed_ms[:] = 0.0, speed_ms
-            return 0.0
+        limit_w = self._unlimited if limit_w is None else limit_w
         return gch_kernel.solve(
             speed_ms,
             turbulence,
             yaw_deg,
-            self._unlimited if limit_w is None else limit_w,
+            limit_w,
             self.model,
-            self._curves,
-            self._placed_rotors,
-            self._placed_heights,
-            self._coefficients,
-            self._grid,
-            self._work,
+            *self._kernel_arrays,
             power_w,
             rotor_speed_ms,
         )
 
-    def powers(self, winds: Floats2, yaw_deg: Floats2) -> Floats2:
-        power_w = np.zeros(yaw_deg.shape)
-        speeds, yaws = np.zeros(yaw_deg.shape[1]), np.ascontiguousarray(yaw_deg, dtype=float)
-        for (direction, speed, turbulence), yaw, out in zip(
-            winds.tolist(), yaws, power_w, strict=True
-        ):
-            self.solve(float(direction), float(speed), float(turbulence), yaw, out, speeds)
+    def powers(
+        self,
+        winds: Floats2,
+        yaw_deg: Floats2,
+        rotor_speed_ms: Floats2 | None = None,
+        limit_w: Floats | None = None,
+    ) -> Floats2:
+        """Quickest where rows of one direction follow each other."""
+        winds, yaws = (np.ascontiguousarray(each, dtype=float) for each in (winds, yaw_deg))
+        power_w = np.empty(yaws.shape)
+        speeds = np.empty(yaws.shape) if rotor_speed_ms is None else rotor_speed_ms
+        limit_w = self._unlimited if limit_w is None else limit_w
+        turns = (np.flatnonzero(winds[1:, 0] != winds[:-1, 0]) + 1).tolist()
+        for first, stop in pairwise([0, *turns, len(winds)] if len(winds) else []):
+            if winds[first, 0] != self._direction_deg:
+                self._turn(float(winds[first, 0]))
+            gch_kernel.solve_rows(
+                first, stop, winds, yaws, limit_w, self.model, *self._kernel_arrays, power_w, speeds
+            )
         return power_w
+
+    def retune(self, model: Floats, yaw_loss: Floats) -> None:
+        """Other wake parameters, laid out as `self.model`, and cosine exponents of the yaw loss."""
+        self.model[:], self.rotors[gch_kernel.YAW_LOSS] = model, yaw_loss
+        self._direction_deg = math.nan
 
     def _turn(self, direction_deg: float) -> None:
         if not math.isfinite(direction_deg):

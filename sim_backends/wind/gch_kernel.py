@@ -20,6 +20,7 @@ TIP_SPEED_RATIO, OWN_PAIR, OWN_HUB, DENSITY, YAW_LOSS, CURVE, X, Y, ORIGIN = ran
 TI_INITIAL, TI_CONSTANT, TI_INDUCTION, TI_DOWNSTREAM = range(12, 16)
 STEERING, RECOVERY, TRANSVERSE, MEAN_WIND = range(16, 20)
 
+CALM_MS = 0.1  # below this there is no power, and the equations divide by zero
 NEGLIGIBLE_WIDTHS = 6.6  # this far from a wake's centre, the deficit is below 4e-10 of its peak
 TURBULENCE_REACH_D = 15
 WAKED_MS = 0.05  # a rotor point that loses this much wind counts as being in the wake
@@ -77,6 +78,9 @@ def solve(
     Rows of `work`: the sum of squared deficits at each rotor point, then the turbulence in each
     rotor column, then the rotor's mean crosswind and vertical velocity.
     """
+    if speed < CALM_MS:
+        power_w[:], rotor_speed[:] = 0.0, speed
+        return 0.0
     size, count = len(grid), len(yaw_deg)
     first_turbulence = size * size
     crosswind, vertical = work[first_turbulence + size], work[first_turbulence + size + 1]
@@ -103,7 +107,7 @@ def solve(
             ratio = (
                 2 * (crosswind[i] - hub * rotors[OWN_HUB, i]) / (full_pair * rotors[OWN_PAIR, i])
             )
-            steered += 0.5 * math.asin(min(max(ratio, -1.0), 1.0))
+            steered += model[STEERING] * 0.5 * math.asin(min(max(ratio, -1.0), 1.0))
         if model[TRANSVERSE]:
             pair = full_pair * sin_yaw * cos_yaw
             _shed(pair, hub, coefficients, start, crosswind[i:], vertical[i:], size)
@@ -112,10 +116,33 @@ def solve(
         if model[RECOVERY]:  # cross-flow counts as turbulent energy, and speeds up the recovery
             own = work[first_turbulence, i]
             stirred = (crosswind[i] ** 2 + vertical[i] ** 2) / (3 * wind * wind)
-            mixing = 2 * (math.sqrt(own * own + stirred) - own)
+            mixing = model[RECOVERY] * 2 * (math.sqrt(own * own + stirred) - own)
         source = (thrust, cos_yaw, steered, mixing, added_scale, induction)
         _cast_wake(i, source, speed, ambient, model, rotors, heights, grid, work)
     return total
+
+
+@jit
+def solve_rows(
+    first: int,
+    stop: int,
+    winds: Floats2,
+    yaw_deg: Floats2,
+    limit_w: Floats,
+    model: Floats,
+    curves: Floats3,
+    rotors: Floats2,
+    heights: Floats3,
+    coefficients: Floats2,
+    grid: Any,
+    work: Floats2,
+    power_w: Floats2,
+    rotor_speed: Floats2,
+) -> None:
+    """`solve` for some rows of (direction, speed, turbulence), all in the arranged direction."""
+    arrays = (limit_w, model, curves, rotors, heights, coefficients, grid, work)
+    for row in range(first, stop):
+        solve(winds[row, 1], winds[row, 2], yaw_deg[row], *arrays, power_w[row], rotor_speed[row])
 
 
 @inline

@@ -9,7 +9,8 @@ import numpy as np
 from wakegrid.controller.arrays import Floats, Floats2
 from wakegrid.controller.errors import InputError
 from wakegrid.sim_backends.wind.farm import Farm
-from wakegrid.sim_backends.wind.gch import CALM_MS, CompiledWakes, uncovered
+from wakegrid.sim_backends.wind.gch import CompiledWakes, uncovered
+from wakegrid.sim_backends.wind.gch_kernel import CALM_MS
 
 _BATCH_TURBINES = 20_000  # cases times turbines in one call to FLORIS
 _NO_LIMIT_W, _STOPPED_W = 1e12, 0.001  # FLORIS's own markers
@@ -31,7 +32,13 @@ class Wakes(Protocol):
     ) -> float:
         """Fill `power_w` and `rotor_speed_ms`; returns the total. A limited turbine has no yaw."""
 
-    def powers(self, winds: Floats2, yaw_deg: Floats2) -> Floats2:
+    def powers(
+        self,
+        winds: Floats2,
+        yaw_deg: Floats2,
+        rotor_speed_ms: Floats2 | None = None,
+        limit_w: Floats | None = None,
+    ) -> Floats2:
         """Cases by turbines, for rows of (direction, speed, turbulence) and rows of offsets."""
 
 
@@ -62,22 +69,29 @@ class FlorisWakes:
         rotor_speed_ms: Floats,
         limit_w: Floats | None = None,
     ) -> float:
-        power_w[:] = self._run(
-            np.array([[direction_deg, speed_ms, turbulence]]), yaw_deg[None], limit_w
-        )[0]
-        rotor_speed_ms[:] = (
-            speed_ms if speed_ms < CALM_MS else self._model.turbine_average_velocities[0]
-        )
+        wind = np.array([[direction_deg, speed_ms, turbulence]])
+        power_w[:] = self.powers(wind, yaw_deg[None], rotor_speed_ms[None], limit_w)[0]
         return float(power_w.sum())
 
-    def powers(self, winds: Floats2, yaw_deg: Floats2) -> Floats2:
-        size = max(1, _BATCH_TURBINES // yaw_deg.shape[1])
-        starts = range(0, len(winds), size)
-        return np.concatenate(
-            [self._run(winds[i : i + size], yaw_deg[i : i + size]) for i in starts]
-        )
+    def powers(
+        self,
+        winds: Floats2,
+        yaw_deg: Floats2,
+        rotor_speed_ms: Floats2 | None = None,
+        limit_w: Floats | None = None,
+    ) -> Floats2:
+        size, power_w = max(1, _BATCH_TURBINES // yaw_deg.shape[1]), np.empty(yaw_deg.shape)
+        for first in range(0, len(winds), size):
+            rows = slice(first, first + size)
+            power_w[rows] = self._run(winds[rows], yaw_deg[rows], limit_w)
+            if rotor_speed_ms is not None:
+                speeds = winds[rows, 1:2]
+                rotor_speed_ms[rows] = np.where(
+                    speeds < CALM_MS, speeds, self._model.turbine_average_velocities
+                )
+        return power_w
 
-    def _run(self, winds: Floats2, yaw_deg: Floats2, limit_w: Floats | None = None) -> Floats2:
+    def _run(self, winds: Floats2, yaw_deg: Floats2, limit_w: Floats | None) -> Floats2:
         if not np.isfinite(winds).all():
             raise ValueError("the wind's direction, speed or turbulence is not a number")
         if limit_w is not None and not self._can_limit:
