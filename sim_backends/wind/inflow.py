@@ -63,6 +63,8 @@ class WindOptions(CsvOptions):
     """A CSV with time_s, wind_speed_ms, wind_direction_deg and, if known, turbulence_intensity."""
     turbulence_intensity: Annotated[float, AfterValidator(_fraction)] | None = None
     """A fraction. Left out: the series' own, or else the farm file's."""
+    direction_spread_deg: float = Field(0, ge=0, le=20)
+    """The direction's standard deviation within a period, while the headings stay put."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from wakegrid.controller import options
 from wakegrid.controller.arrays import Floats, Floats2
@@ -14,8 +15,13 @@ from wakegrid.controller.setup import Setup
 from wakegrid.sim_backends.wind.farm import Farm, load_farm
 from wakegrid.sim_backends.wind.gch import uncovered
 from wakegrid.sim_backends.wind.inflow import Wind, WindOptions, inflow_for
+from wakegrid.sim_backends.wind.outages import OutageOptions
+from wakegrid.sim_backends.wind.sensors import SensorOptions, Sensors
+from wakegrid.sim_backends.wind.true_wakes import TrueWakes
+from wakegrid.sim_backends.wind.turbines import Turbines
 from wakegrid.sim_backends.wind.wakes import wakes_for
 from wakegrid.sim_backends.wind.yardstick import Yardstick
+from wakegrid.sim_backends.wind.yaw_drive import YawControllerOptions
 
 _YAW_BLIND = {"simple", "simple-derating", "awc", "peak-shaving"}
 
@@ -29,8 +35,16 @@ class FlorisPlant(Saved):
         """The true farm, if it differs from the one that the task believes in."""
         turbine: str | None = None
         """The turbine type, if `farm` is a CSV layout."""
+        sensors: SensorOptions | None = None
+        """Left out: exact readings."""
+        yaw_controller: YawControllerOptions | None = None
+        """Left out: a turbine takes its commanded offset at once."""
+        wake_travel: bool = False
+        """Whether an offset reaches a turbine downwind only after distance / wind speed."""
+        outages: list[OutageOptions] = Field(default_factory=list)
+        """Stops and curtailment."""
 
-    saved = ("step", "readings", "inflow", "yardstick")
+    saved = ("step", "readings", "inflow", "yardstick", "_turbines")
     simulated = True
     command = "yaw_offset_cmd_deg"
     signals: tuple[str, ...] = ("power_w", "yaw_offset_deg", "wind_speed_ms", "wind_direction_deg")
@@ -40,10 +54,22 @@ class FlorisPlant(Saved):
         self.wakes = wakes_for(self.farm)
         self.inflow = inflow_for(options.wind, self.farm.turbulence_intensity, setup)
         self.steps = self.inflow.steps
-        self.yardstick = Yardstick(self.wakes, float(setup.task.command.high.max()))
+        self.sensors = Sensors(options.sensors or SensorOptions(), setup)
+        self._true_wakes = TrueWakes(self.wakes, options.wind.direction_spread_deg)
+        self._turbines: Turbines | None = None  # only for a realistic plant
+        effects = (options.sensors, options.yaw_controller, options.wake_travel, options.outages)
+        if any(effects) or options.wind.direction_spread_deg:
+            self._turbines = Turbines(options, self._true_wakes, self.sensors, setup)
+            self.signals += self._turbines.extra_signals
+        self.yardstick = Yardstick(
+            self._true_wakes if self._turbines else self.wakes,
+            float(setup.task.command.high.max()),
+            self.sensors.vane_bias_deg,
+        )
         self.step, self._period_s = 0, setup.period_s
         self.readings = np.zeros((len(self.signals), len(self.farm.names)))
-        self._power, self._yaw, self._speed, self._direction = self.readings
+        self._power, self._yaw, self._speed, self._direction = self.readings[:4]
+        self._command = self._turbines.command if self._turbines else self._yaw
         self._gap = np.full_like(self.readings, np.nan)
         self._shown_direction = math.nan
         setup.log.info("wake_engine", engine=self.wakes.engine, reason=uncovered(self.farm))
@@ -52,6 +78,11 @@ class FlorisPlant(Saved):
         step = self.step
         self.step = step + 1
         wind: Wind = self.inflow.at(step)
+        if self._turbines is not None:
+            total, greedy = self._turbines.advance(step * self._period_s, wind, self.readings)
+            if math.isfinite(total + greedy):
+                self.yardstick.add(step, wind, total, greedy)
+            return step * self._period_s, self.readings
         direction, speed, turbulence = wind
         if direction != self._shown_direction:
             if math.isnan(direction):
@@ -63,10 +94,21 @@ class FlorisPlant(Saved):
         return step * self._period_s, self.readings
 
     def write(self, command: Floats) -> None:
-        self._yaw[:] = command
+        self._command[:] = command
 
     def reset(self) -> None:
-        self._yaw[:] = 0.0
+        self._command[:] = 0.0
+        if self._turbines:
+            self._turbines.reset()
+
+    def true_powers(self, winds: Floats2, commanded_offsets: Floats2) -> Floats2:
+        """Cases by turbines, for rows of true (direction, speed, turbulence) and of commands.
+
+        With the spread and the present vane errors; settled, and with no outage.
+        """
+        winds = np.asarray(winds, dtype=float)
+        offsets = np.broadcast_to(commanded_offsets, (len(winds), len(self.farm.names)))
+        return self._true_wakes.powers(winds, offsets + self.sensors.vane_bias_deg)
 
     def restore(self, state: Any) -> None:
         super().restore(state)
@@ -91,6 +133,8 @@ class FlorisPlant(Saved):
         results.figures["true_energy_mwh"] = self.yardstick.power_sum_w * self._period_s / 3.6e9
         if self.steps and self.step > self.steps:
             results.notes.append(f"The wind series lasts {self.steps:,} steps, and was repeated.")
+        if self._turbines:
+            self._turbines.report(results, self.step * self._period_s / 3600)
         self.yardstick.report(results)
 
 

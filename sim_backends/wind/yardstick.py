@@ -1,33 +1,42 @@
 """How a simulated farm did, against greedy control and the optimum in the same wind."""
 
+import math
 from collections import deque
 from collections.abc import Iterable
 
 import numpy as np
 
-from wakegrid.controller.arrays import Floats2, State
+from wakegrid.controller.arrays import Floats, Floats2, State
 from wakegrid.controller.reporting.results import Chart, Line, Results
 from wakegrid.sim_backends.wind.inflow import Wind
 from wakegrid.sim_backends.wind.optimise import serial_refine
+from wakegrid.sim_backends.wind.scatter import NODES
+from wakegrid.sim_backends.wind.true_wakes import TrueWakes
 from wakegrid.sim_backends.wind.wakes import Wakes
 
 LAST_STEPS = 200
 MAX_SAMPLES = 4096
 CURVE_POINTS = 256
 
+Sample = tuple[float, Wind, float, float]
+"""The step, its wind, the farm's power, and greedy's or NaN."""
+
 
 class Yardstick:
-    """Keeps the true wind and power of evenly spaced steps, and of the last ones."""
+    """Keeps the true wind and power of evenly spaced steps, and of the last ones.
 
-    def __init__(self, wakes: Wakes, max_offset_deg: float) -> None:
-        self._wakes, self._max_offset_deg = wakes, max_offset_deg
-        self._samples: list[tuple[float, Wind, float]] = []
-        self._last: deque[tuple[float, Wind, float]] = deque(maxlen=LAST_STEPS)
+    A realistic plant gives greedy's power with each step. Otherwise it is solved for the report.
+    """
+
+    def __init__(self, wakes: Wakes, max_offset_deg: float, vane_bias_deg: Floats) -> None:
+        self._wakes, self._max_offset_deg, self._vane_deg = wakes, max_offset_deg, vane_bias_deg
+        self._samples: list[Sample] = []
+        self._last: deque[Sample] = deque(maxlen=LAST_STEPS)
         self._stride = 1
         self.power_sum_w = 0.0
 
-    def add(self, step: int, wind: Wind, power_w: float) -> None:
-        sample = (step, wind, power_w)
+    def add(self, step: int, wind: Wind, power_w: float, greedy_w: float = math.nan) -> None:
+        sample = (step, wind, power_w, greedy_w)
         self.power_sum_w += power_w
         self._last.append(sample)
         if step % self._stride == 0:
@@ -41,8 +50,8 @@ class Yardstick:
         return tables | {"stride": self._stride, "power_sum_w": self.power_sum_w}
 
     def restore(self, state: State) -> None:
-        def samples(name: str) -> list[tuple[float, Wind, float]]:
-            return [(row[0], tuple(row[1:4]), row[4]) for row in state[name].tolist()]
+        def samples(name: str) -> list[Sample]:
+            return [(row[0], tuple(row[1:4]), row[4], row[5]) for row in state[name].tolist()]
 
         self._samples, self._last = samples("samples"), deque(samples("last"), maxlen=LAST_STEPS)
         self._stride, self.power_sum_w = state["stride"], state["power_sum_w"]
@@ -55,10 +64,11 @@ class Yardstick:
             self._affordable(_table(self._last)),
         )
         winds, which = np.unique(np.vstack([samples, last])[:, 1:4], axis=0, return_inverse=True)
-        zeros = np.zeros((len(winds), len(self._wakes.farm.names)))
-        base = self._wakes.powers(winds, zeros).sum(axis=1)
-        best = self._optimum(winds, base, which)
-        greedy, optimum = (np.split(each[which], [len(samples)]) for each in (base, best))
+        base = np.append(samples[:, 5], last[:, 5])
+        if np.isnan(base).any():
+            base = self._greedy(winds)[which]
+        best = base * self._optimum_ratio(winds, which)[which]
+        greedy, optimum = (np.split(each, [len(samples)]) for each in (base, best))
         steady = len(winds) == 1
         self._figures(results, last[:, 4], greedy[1], optimum[1], steady=steady)
         if greedy[0].sum() > 0:
@@ -69,15 +79,22 @@ class Yardstick:
 
     def _affordable(self, table: Floats2) -> Floats2:
         """Fewer samples, where each distinct wind is slow to solve."""
+        if not np.isnan(table[:, 5]).any():
+            return table
         pairs = len(self._wakes.farm.names) ** 2
         most = max(20, int((2e8 if self._wakes.engine == "compiled" else 1e6) / pairs))
         distinct = len(np.unique(table[:, 1:4], axis=0))
         return table if distinct <= most else table[:: -(-len(table) // most)]
 
-    def _optimum(self, winds: Floats2, greedy: np.ndarray, which: np.ndarray) -> np.ndarray:
-        """Exact for a few distinct winds; for many, greedy times the mean gain on a sample."""
+    def _greedy(self, winds: Floats2) -> Floats:
+        return self._wakes.powers(winds, np.tile(self._vane_deg, (len(winds), 1))).sum(axis=1)
+
+    def _optimum_ratio(self, winds: Floats2, which: np.ndarray) -> np.ndarray:
+        """Best over greedy, without outages: exact for a few winds, else the mean on a sample."""
         count = len(self._wakes.farm.names)
         most = min(200, int((2e7 if self._wakes.engine == "compiled" else 1e5) / count**3))
+        if isinstance(self._wakes, TrueWakes) and self._wakes.spread_deg:
+            most //= len(NODES)
         if count > (600 if self._wakes.engine == "compiled" else 100):
             return np.full(len(winds), np.nan)
         exact = len(winds) <= max(most, 1)
@@ -86,7 +103,10 @@ class Yardstick:
         chosen = np.arange(len(winds)) if exact else which[:: -(-len(which) // most)]
         offsets = serial_refine(self._wakes, winds[chosen], self._max_offset_deg)
         best = self._wakes.powers(winds[chosen], offsets).sum(axis=1)
-        return best if exact else greedy * best.sum() / max(greedy[chosen].sum(), 1.0)
+        greedy = self._greedy(winds[chosen])
+        if exact:
+            return np.divide(best, greedy, out=np.ones(len(winds)), where=greedy > 0)
+        return np.full(len(winds), best.sum() / max(greedy.sum(), 1.0))
 
     def _figures(
         self,
@@ -122,9 +142,9 @@ def _gain_pct(power: float, greedy: float) -> float:
     return round(100 * (power / greedy - 1), 9) + 0.0
 
 
-def _table(samples: Iterable[tuple[float, Wind, float]]) -> Floats2:
-    rows = [(step, *wind, power) for step, wind, power in samples]
-    return np.array(rows, dtype=float).reshape(-1, 5)
+def _table(samples: Iterable[Sample]) -> Floats2:
+    rows = [(step, *wind, power, greedy) for step, wind, power, greedy in samples]
+    return np.array(rows, dtype=float).reshape(-1, 6)
 
 
 def _chart(samples: Floats2, greedy: np.ndarray, optimum: np.ndarray, *, steady: bool) -> Chart:
