@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from wakegrid.controller.arrays import Floats, Floats2
-from wakegrid.sim_backends.wind import gauss, gch_kernel, vortices
+from wakegrid.sim_backends.wind import farm_arrays, gauss, gch_kernel, vortices
 from wakegrid.sim_backends.wind.farm import Farm
 
 _MODELS = {
@@ -18,23 +18,8 @@ _MODELS = {
 
 
 def uncovered(farm: Farm) -> str | None:
-    """Why the compiled path cannot run this farm, or None if it can."""
-    core = farm.core
-    for role, name in _MODELS.items():
-        if core.wake.model_strings[role].lower() != name:
-            return f"its {role} is {core.wake.model_strings[role]}"
-    if core.solver["type"] != "turbine_grid":
-        return f"its solver is {core.solver['type']}"
-    if core.flow_field.heterogeneous_inflow_config is not None:
-        return "its inflow is heterogeneous"
-    if core.wake.enable_turbine_turbulence_grid:
-        return "it has a turbulence grid on each rotor"
-    for turbine in core.farm.turbine_map:
-        if turbine.operation_model not in ("cosine-loss", "mixed"):
-            return f"{turbine.turbine_type} has the operation model {turbine.operation_model}"
-        if turbine.multi_dimensional_cp_ct or turbine.correct_cp_ct_for_tilt:
-            return f"{turbine.turbine_type} floats or has several power curves"
-    return None
+    """Why the compiled GCH model cannot run this farm, or None if it can."""
+    return farm_arrays.uncovered(farm, _MODELS)
 
 
 class CompiledWakes:
@@ -44,14 +29,13 @@ class CompiledWakes:
 
     def __init__(self, farm: Farm) -> None:
         self.farm = farm
-        count, size = len(farm.names), farm.core.solver["turbine_grid_points"]
-        grid = np.linspace(-0.25, 0.25, size) if size > 1 else np.zeros(1)
+        grid = farm_arrays.rotor_grid(farm)
+        count, size = len(farm.names), len(grid)
         self._grid = tuple(grid.tolist())
-        self._curves, curve_of = _curves(farm)
+        self._curves, curve_of = farm_arrays.curve_tables(farm)
         self.rotors = _rotors(farm, grid, curve_of)
         flow = farm.core.flow_field
-        z = self.rotors[vortices.HUB] + grid[:, None] * farm.diameter_m
-        profile = (z / flow.reference_wind_height) ** flow.wind_shear
+        z, profile = farm_arrays.sheared_inflow(farm, grid)
         self._heights = np.array(
             [z, profile, np.abs(flow.wind_shear * profile / z) / profile.mean()]
         )
@@ -140,21 +124,6 @@ class CompiledWakes:
         self._direction_deg = direction_deg
 
 
-def _curves(farm: Farm) -> tuple[np.ndarray, list[int]]:
-    """Speed, power and thrust for each type, padded to one length, and each turbine's type."""
-    distinct = {id(curve): curve for curve in farm.curves}
-    longest = max(len(curve["power"]) for curve in distinct.values())
-    tables = []
-    for curve in distinct.values():
-        table = np.array(
-            [curve["wind_speed"], 1000 * np.asarray(curve["power"]), curve["thrust_coefficient"]],
-            float,
-        )
-        tables.append(np.pad(table, ((0, 0), (0, longest - table.shape[1])), mode="edge"))
-    numbers = {key: number for number, key in enumerate(distinct)}
-    return np.array(tables), [numbers[id(curve)] for curve in farm.curves]
-
-
 def _rotors(farm: Farm, grid: Floats, curve_of: list[int]) -> Floats2:
     flow, columns = farm.core.flow_field, {}
     for turbine, curve, number in zip(
@@ -166,7 +135,7 @@ def _rotors(farm: Farm, grid: Floats, curve_of: list[int]) -> Floats2:
                 ((hub + tip) / hub) ** flow.wind_shear for tip in (diameter / 2, -diameter / 2)
             )
             own = vortices.own_crossflow(diameter, top, bottom, grid)
-            density = (flow.air_density / curve["ref_air_density"]) ** (1 / 3)
+            density = farm_arrays.density_factor(farm, curve)
             yaw_loss = curve["cosine_loss_exponent_yaw"]
             columns[number] = [
                 diameter,

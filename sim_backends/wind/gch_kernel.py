@@ -12,6 +12,14 @@ import numpy as np
 from wakegrid.controller.arrays import Floats, Floats2, Floats3, Ints
 from wakegrid.controller.compiled import inline, jit
 from wakegrid.sim_backends.wind import gauss, vortices
+from wakegrid.sim_backends.wind.rotor_kernel import (
+    CALM_MS,
+    NEGLIGIBLE_WIDTHS,
+    WAKED_MS,
+    axial_induction,
+    operate,
+    rotor_wind,
+)
 from wakegrid.sim_backends.wind.vortices import DIAMETER, HUB
 
 # More rows of `rotors`, after those in vortices.py.
@@ -20,10 +28,7 @@ TIP_SPEED_RATIO, OWN_PAIR, OWN_HUB, DENSITY, YAW_LOSS, CURVE, X, Y, ORIGIN = ran
 TI_INITIAL, TI_CONSTANT, TI_INDUCTION, TI_DOWNSTREAM = range(12, 16)
 STEERING, RECOVERY, TRANSVERSE, MEAN_WIND = range(16, 20)
 
-CALM_MS = 0.1  # below this there is no power, and the equations divide by zero
-NEGLIGIBLE_WIDTHS = 6.6  # this far from a wake's centre, the deficit is below 4e-10 of its peak
 TURBULENCE_REACH_D = 15
-WAKED_MS = 0.05  # a rotor point that loses this much wind counts as being in the wake
 
 
 @jit
@@ -91,13 +96,14 @@ def solve(
     start, total = 0, 0.0
     for i in range(count):
         turbine, diameter = int(rotors[ORIGIN, i]), rotors[DIAMETER, i]
-        wind = _rotor_wind(speed, heights, work, i, size)
+        wind = rotor_wind(speed, heights, work, i, size)
         yaw = math.radians(yaw_deg[turbine])
         cos_yaw, sin_yaw = math.cos(yaw), math.sin(yaw)
-        power, thrust = _operate(curves, rotors, i, wind, cos_yaw, limit_w[turbine])
+        curve, density, yaw_loss = int(rotors[CURVE, i]), rotors[DENSITY, i], rotors[YAW_LOSS, i]
+        power, thrust = operate(curves, curve, density, yaw_loss, wind, cos_yaw, limit_w[turbine])
         power_w[turbine], rotor_speed[turbine] = power, wind
         total += power
-        induction = 0.5 / cos_yaw * (1 - math.sqrt(1 - thrust * cos_yaw))
+        induction = axial_induction(thrust, cos_yaw)
         full_pair = math.pi / 8 * diameter * speed * model[MEAN_WIND] * thrust
         hub = (
             math.pi / 2 * diameter * induction * (1 - induction) * wind / rotors[TIP_SPEED_RATIO, i]
@@ -143,49 +149,6 @@ def solve_rows(
     arrays = (limit_w, model, curves, rotors, heights, coefficients, grid, work)
     for row in range(first, stop):
         solve(winds[row, 1], winds[row, 2], yaw_deg[row], *arrays, power_w[row], rotor_speed[row])
-
-
-@inline
-def _rotor_wind(speed: float, heights: Floats3, work: Floats2, i: int, size: int) -> float:
-    """The cubic mean over the rotor, with wakes added as a root sum of squares."""
-    cubes = 0.0
-    for column in range(size):
-        for row in range(size):
-            wind = heights[1, row, i] * (1 - math.sqrt(work[column * size + row, i]))
-            cubes += wind * wind * wind
-    return speed * np.cbrt(cubes / size**2)
-
-
-@inline
-def _operate(
-    curves: Floats3, rotors: Floats2, i: int, wind: float, cos_yaw: float, limit_w: float
-) -> tuple[float, float]:
-    """Power, and the thrust coefficient, with cosine yaw losses and any curtailment."""
-    curve = int(rotors[CURVE, i])
-    effective = wind * rotors[DENSITY, i]
-    if cos_yaw != 1.0:
-        effective *= math.exp(math.log(cos_yaw) * rotors[YAW_LOSS, i] / 3)
-    power = _look_up(curves, curve, 1, effective)
-    thrust = min(max(_look_up(curves, curve, 2, wind), 0.0001), 0.9999) * cos_yaw
-    if power > limit_w:
-        return limit_w, max(thrust * limit_w / power, 1e-12)
-    return power, thrust
-
-
-@inline
-def _look_up(curves: Floats3, curve: int, row: int, speed: float) -> float:
-    """Linear interpolation, and zero outside the table."""
-    low, high = 0, curves.shape[2] - 1
-    if not curves[curve, 0, low] <= speed <= curves[curve, 0, high]:
-        return 0.0
-    while high - low > 1:
-        middle = (low + high) // 2
-        if curves[curve, 0, middle] < speed:
-            low = middle
-        else:
-            high = middle
-    share = (speed - curves[curve, 0, low]) / (curves[curve, 0, high] - curves[curve, 0, low])
-    return curves[curve, row, low] + share * (curves[curve, row, high] - curves[curve, row, low])
 
 
 @inline

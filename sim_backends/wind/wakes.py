@@ -8,9 +8,9 @@ import numpy as np
 
 from wakegrid.controller.arrays import Floats, Floats2
 from wakegrid.controller.errors import InputError
+from wakegrid.sim_backends.wind import empirical, gch
 from wakegrid.sim_backends.wind.farm import Farm
-from wakegrid.sim_backends.wind.gch import CompiledWakes, uncovered
-from wakegrid.sim_backends.wind.gch_kernel import CALM_MS
+from wakegrid.sim_backends.wind.rotor_kernel import CALM_MS
 
 _BATCH_TURBINES = 20_000  # cases times turbines in one call to FLORIS
 _NO_LIMIT_W, _STOPPED_W = 1e12, 0.001  # FLORIS's own markers
@@ -43,7 +43,18 @@ class Wakes(Protocol):
 
 
 def wakes_for(farm: Farm) -> Wakes:
-    return FlorisWakes(farm) if uncovered(farm) else CompiledWakes(farm)
+    if why_slow(farm):
+        return FlorisWakes(farm)
+    return empirical.EmpiricalWakes(farm) if _is_empirical(farm) else gch.CompiledWakes(farm)
+
+
+def why_slow(farm: Farm) -> str | None:
+    """Why this farm has to run in FLORIS itself, or None if a compiled engine covers it."""
+    return empirical.uncovered(farm) if _is_empirical(farm) else gch.uncovered(farm)
+
+
+def _is_empirical(farm: Farm) -> bool:
+    return farm.core.wake.model_strings["velocity_model"] == "empirical_gauss"
 
 
 class FlorisWakes:

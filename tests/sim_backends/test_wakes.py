@@ -8,9 +8,10 @@ import pytest
 import yaml
 
 from wakegrid.controller import InputError, run
+from wakegrid.sim_backends.wind.empirical import EmpiricalWakes
 from wakegrid.sim_backends.wind.farm import load_farm
 from wakegrid.sim_backends.wind.gch import CompiledWakes
-from wakegrid.sim_backends.wind.wakes import FlorisWakes, wakes_for
+from wakegrid.sim_backends.wind.wakes import FlorisWakes, wakes_for, why_slow
 
 WIND = np.array([[270.0, 8.0, 0.06]])
 SWITCHES = ("secondary_steering", "yaw_added_recovery", "transverse_velocities")
@@ -23,7 +24,64 @@ def custom_turbine():
     turbine.update(turbine_type="custom", hub_height=70.0, rotor_diameter=80.0, TSR=7.0)
     table = turbine["power_thrust_table"]
     table.update(power=[0.4 * kw for kw in table["power"]], cosine_loss_exponent_yaw=2.3)
+    # With mixed tilts, FLORIS gives NaN where the most tilted type's thrust coefficient nears 1.
+    table.update(
+        ref_tilt=9.0, thrust_coefficient=[min(ct, 0.95) for ct in table["thrust_coefficient"]]
+    )
     return turbine
+
+
+def random_farm(farm_file, rng, seed, wake):
+    count = int(rng.integers(2, 9))
+    places = np.array(divmod(rng.permutation(9)[:count], 3)) * 800.0
+    places += rng.uniform(-150, 150, places.shape) + (seed % 3 == 0) * np.array([[4e5], [6e6]])
+    types = ["nrel_5MW", custom_turbine(), "iea_10MW"][: 1 + seed % 4]
+    return farm_file(
+        *places,
+        farm={"turbine_type": [types[each] for each in rng.integers(len(types), size=count)]},
+        flow_field={
+            "reference_wind_height": 90.0,
+            "wind_veer": rng.uniform(-8, 8) * (seed % 2),
+            "wind_shear": rng.uniform(0.05, 0.25),
+            "air_density": rng.uniform(1.1, 1.3),
+        },
+        solver={"turbine_grid_points": (3, 3, 1, 3, 2)[seed % 5]},
+        wake=wake,
+    )
+
+
+def empirical_wake(rng, corners=1):
+    """A `wake` block for the empirical Gauss model, with random parameters."""
+    velocity = {
+        "wake_expansion_rates": rng.uniform(0.004, 0.04, corners + 1).tolist(),
+        "breakpoints_D": np.sort(rng.uniform(3, 14, corners)).tolist(),
+        "sigma_0_D": rng.uniform(0.25, 0.4),
+        "smoothing_length_D": rng.uniform(1, 6),
+        "mixing_gain_velocity": rng.uniform(0, 3),
+    }
+    deflection = {
+        "horizontal_deflection_gain_D": rng.uniform(1, 4),
+        "vertical_deflection_gain_D": rng.uniform(0, 4) if corners % 2 else -1,
+        "deflection_rate": rng.uniform(10, 30),
+        "mixing_gain_deflection": rng.uniform(0, 5),
+        "yaw_added_mixing_gain": rng.uniform(0, 0.5),
+    }
+    return {
+        "model_strings": {
+            "velocity_model": "empirical_gauss",
+            "deflection_model": "empirical_gauss",
+            "turbulence_model": "wake_induced_mixing",
+            "combination_model": "sosfs",
+        },
+        "enable_secondary_steering": False,
+        "enable_transverse_velocities": False,
+        "enable_yaw_added_recovery": rng.random() < 0.7,
+        "wake_velocity_parameters": {"empirical_gauss": velocity},
+        "wake_deflection_parameters": {"empirical_gauss": deflection},
+        "wake_turbulence_parameters": {
+            "wake_induced_mixing": {"atmospheric_ti_gain": rng.uniform(0, 0.1)}
+        },
+    }
 
 
 def reference(model, direction, speed, turbulence, yaw):
@@ -44,30 +102,45 @@ def reference(model, direction, speed, turbulence, yaw):
 @pytest.mark.parametrize("seed", range(16))
 def test_compiled_path_matches_floris(farm_file, seed):
     rng = np.random.default_rng(seed)
-    count = int(rng.integers(2, 9))
-    places = np.array(divmod(rng.permutation(9)[:count], 3)) * 800.0
-    places += rng.uniform(-150, 150, places.shape) + (seed % 3 == 0) * np.array([[4e5], [6e6]])
-    types = ["nrel_5MW", custom_turbine(), "iea_10MW"][: 1 + seed % 4]
-    path = farm_file(
-        *places,
-        farm={"turbine_type": [types[each] for each in rng.integers(len(types), size=count)]},
-        flow_field={
-            "reference_wind_height": 90.0,
-            "wind_veer": rng.uniform(-8, 8) * (seed % 2),
-            "wind_shear": rng.uniform(0.05, 0.25),
-            "air_density": rng.uniform(1.1, 1.3),
-        },
-        solver={"turbine_grid_points": (3, 3, 1, 3, 2)[seed % 5]},
-        wake={f"enable_{name}": seed > 7 or bool(seed >> i & 1) for i, name in enumerate(SWITCHES)},
-    )
+    wake = {f"enable_{name}": seed > 7 or bool(seed >> i & 1) for i, name in enumerate(SWITCHES)}
+    path = random_farm(farm_file, rng, seed, wake)
     wakes, model = wakes_for(load_farm(path)), floris.FlorisModel(path)
     assert wakes.engine == "compiled"
+    count = len(wakes.farm.names)
     for _ in range(3):
         direction, speed, turbulence = rng.uniform([0, 4, 0.03], [360, 16, 0.15])
         yaw = rng.uniform(-30, 30, (1, count)) * (rng.random(count) < 0.8)
         direction, expected = reference(model, direction, speed, turbulence, yaw)
         found = wakes.powers(np.array([[direction, speed, turbulence]]), yaw)
         np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_empirical_gauss_matches_floris(farm_file, seed):
+    rng = np.random.default_rng(seed)
+    farm = load_farm(random_farm(farm_file, rng, seed, empirical_wake(rng, seed % 3)))
+    wakes, slow, count = wakes_for(farm), FlorisWakes(farm), len(farm.names)
+    assert isinstance(wakes, EmpiricalWakes)
+    winds = rng.uniform([0, 3, 0.03], [360, 16, 0.15], (60, 3))
+    winds[:2, 1] = 0, 30
+    limits = rng.choice([0, 1e6, np.inf, np.inf], count)
+    for limit, free in ((None, rng.random(count) < 0.8), (limits, np.isinf(limits))):
+        yaw = rng.uniform(-30, 30, (len(winds), count)) * free
+        speeds, expected_speeds = np.empty((2, *yaw.shape))
+        expected = slow.powers(winds, yaw, expected_speeds, limit)
+        found = wakes.powers(winds, yaw, speeds, limit)
+        np.testing.assert_allclose(found, expected, rtol=1e-6, atol=1e-3)
+        np.testing.assert_allclose(speeds, expected_speeds, rtol=1e-6)
+        total = wakes.solve(*winds[5], yaw[5], found[0], speeds[0], limit)
+        assert total == pytest.approx(expected[5].sum(), rel=1e-6)
+    with pytest.raises(ValueError, match="direction"):
+        wakes.powers(winds * [np.nan, 1, 1], yaw)
+
+
+def test_active_wake_mixing_runs_in_floris(farm_file):
+    wake = empirical_wake(np.random.default_rng(0)) | {"enable_active_wake_mixing": True}
+    farm = load_farm(farm_file(wake=wake))
+    assert (wakes_for(farm).engine, why_slow(farm)) == ("floris", "it has active wake mixing")
 
 
 def test_an_uncovered_model_runs_in_floris_and_says_so(farm_file, site, tmp_path):
