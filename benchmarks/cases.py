@@ -45,6 +45,13 @@ def grid16(folder: Path, *, physics: Physics = "gch") -> Path:
     return _farm(folder, "grid16", points, physics)
 
 
+def scattered12(folder: Path, *, physics: Physics = "gch") -> Path:
+    """Twelve turbines in three staggered rows, about 5 D apart, each up to 1 D out of place."""
+    rows = np.array([(5 * i + 2.5 * (j % 2), 4.5 * j) for i, j in product(range(4), range(3))])
+    points = DIAMETER_M * (rows + np.random.default_rng(0).uniform(-1, 1, rows.shape))
+    return _farm(folder, "scattered12", points.round().tolist(), physics)
+
+
 def horns_rev_1(folder: Path, *, physics: Physics = "gch") -> Path:
     """Eighty V80 turbines, in UTM coordinates."""
     x, y, power, thrust = _literals(

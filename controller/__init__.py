@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "calibration": ("calibrate",),
     "catalogue": ("plugins",),
     "checking": ("check",),
     "sweep.comparison": ("compare",),

@@ -72,6 +72,9 @@ def run(
     ] = None,
     write: Annotated[bool, typer.Option("--write", help="Send commands to devices.")] = False,
     agents: Annotated[str | None, typer.Option(help="Control only these: T01,T02.")] = None,
+    toggle: Annotated[
+        bool, typer.Option("--toggle", help="Measure the uplift: steer on and off in turns.")
+    ] = False,
     set_: Set = None,
 ) -> None:
     """Run a site in closed loop, and write its run folder and report."""
@@ -85,6 +88,7 @@ def run(
             from_run=from_run,
             write=write,
             agents=None if agents is None else [name.strip() for name in agents.split(",")],
+            toggle=toggle,
             overrides=_settings(set_),
             progress=progress,
         )
@@ -130,6 +134,21 @@ def compare(
         )
     terminal.show_results(done.results, tables=True)
     print(f"Report: {done.folder / 'report.html'}")
+
+
+@app.command()
+def calibrate(
+    site: Site,
+    scada: Annotated[Path, typer.Argument(help="The farm's history.", show_default=False)],
+    out: Out = None,
+    set_: Set = None,
+) -> None:
+    """Find north and vane errors and wake parameters from a CSV, and offsets that suit them."""
+    with terminal.progress() as progress:
+        progress("Calibrating", 0, None)
+        done = controller.calibrate(site, scada, out=out, overrides=_settings(set_))
+    terminal.show_results(done.results, tables=True)
+    print(f"Report: {done.folder / 'report.html'}. Start from it with: run --from {done.folder}")
 
 
 @app.command()

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.signals import stopping_on_signals
 from wakegrid.controller.simulation import DEFAULT_STEPS, Simulation
-from wakegrid.controller.site import MAX_STEPS, Site, load_site
+from wakegrid.controller.site import MAX_STEPS, Site, load_site, resolve_part
 from wakegrid.controller.store.events import Events
 from wakegrid.controller.store.folder import RunFolder, fresh_path, is_free, refuse_existing
 from wakegrid.controller.transfer import fingerprint, start_from
@@ -48,12 +48,16 @@ def run(
     from_run: str | Path | None = None,
     write: bool = False,
     agents: Sequence[str] | None = None,
+    toggle: bool = False,
     overrides: Mapping[str, Any] | None = None,
     progress: Progress = lambda *_: None,
     stop: threading.Event | None = None,
 ) -> Run:
     """Run a site until it has `steps` steps in all, `stop` is set, or a signal arrives."""
     site = site if isinstance(site, Site) else load_site(site, overrides)
+    if toggle and all(advisor.kind != "toggle" for advisor in site.advisors):
+        added = resolve_part(site.registry, site.document, "advisor", {"kind": "toggle"})
+        site = replace(site, advisors=(*site.advisors, added))
     resume = resume and (out is None or not is_free(Path(out)))  # so that a service can start too
     _check_arguments(steps, seed, out, resume)
     before = RunFolder.open(out).manifest() if resume and out else {}
@@ -114,7 +118,9 @@ def _folder(
         require_same(path, before["identity"], same)
         return RunFolder.open(path)
     manifest = {"seed": setup.seed, "steps": steps, "agents": list(setup.agents), "identity": same}
-    return RunFolder.create(path, site.resolved(), manifest | {"fingerprint": fingerprint(parts)})
+    return RunFolder.create(
+        path, site.resolved(), manifest | {"fingerprint": fingerprint(site.task.kind, parts.task)}
+    )
 
 
 def _check_arguments(steps: int | None, seed: int | None, out: Any, resume: bool) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from wakegrid.controller.assembly import Parts
 from wakegrid.controller.errors import InputError
@@ -13,10 +14,9 @@ from wakegrid.controller.store.files import plain
 from wakegrid.controller.store.folder import RunFolder
 
 
-def fingerprint(parts: Parts) -> dict[str, str]:
+def fingerprint(kind: str, task: Any) -> dict[str, str]:
     """Digests of what a learned policy depends on."""
-    task = parts.task
-    facts = {"task": parts.site.task.kind, "number of agents": len(task.agents)}
+    facts = {"task": kind, "number of agents": len(task.agents)}
     facts |= task.fingerprint() if hasattr(task, "fingerprint") else {}
     texts = {
         name: re.sub(r"-0\.0\b", "0.0", json.dumps(plain(value))) for name, value in facts.items()
@@ -28,9 +28,8 @@ def start_from(run: str | Path, parts: Parts) -> None:
     folder, kind = RunFolder.open(run), parts.site.learner.kind
     manifest = folder.manifest()
     theirs = manifest.get("fingerprint", {})
-    if differing := [
-        name for name, digest in fingerprint(parts).items() if theirs.get(name) != digest
-    ]:
+    ours = fingerprint(parts.site.task.kind, parts.task)
+    if differing := [name for name, digest in ours.items() if theirs.get(name) != digest]:
         raise InputError(
             f"{run}: its policy is for another site; these differ: {', '.join(differing)}"
         )

@@ -19,6 +19,8 @@ def register_learners(register: Register) -> None:
     register(
         "scalable_actor_critic", f"{__name__}.learners.actor_critic.learner:ScalableActorCritic"
     )
+    register("lookup_table", f"{__name__}.learners.tables.lookup:LookupTable")
+    register("adaptive_table", f"{__name__}.learners.tables.adaptive:AdaptiveTable")
     register("lql", f"{__name__}.learners.q_learning:LocalQ")
     register("mql", f"{__name__}.learners.q_learning:MultiScaleQ")
     register("network_mql", f"{__name__}.learners.q_learning:NetworkMultiScaleQ")
@@ -31,6 +33,12 @@ def register_guards(register: Register) -> None:
     register("voltage", f"{__name__}.guards.electrical:Voltage")
     register("rating", f"{__name__}.guards.electrical:Rating")
     register("yaw_duty", f"{__name__}.guards.yaw_duty:YawDuty")
+
+
+@hookimpl
+def register_advisors(register: Register) -> None:
+    register("toggle", f"{__name__}.advisors.toggle:Toggle")
+    register("twin", f"{__name__}.advisors.twin.advisor:TwinAdvisor")
 
 
 @hookimpl

@@ -13,13 +13,12 @@ from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.saved import Saved
 from wakegrid.controller.setup import Setup
 from wakegrid.sim_backends.wind.farm import Farm, load_farm
-from wakegrid.sim_backends.wind.gch import uncovered
 from wakegrid.sim_backends.wind.inflow import Wind, WindOptions, inflow_for
 from wakegrid.sim_backends.wind.outages import OutageOptions
 from wakegrid.sim_backends.wind.sensors import SensorOptions, Sensors
 from wakegrid.sim_backends.wind.true_wakes import TrueWakes
 from wakegrid.sim_backends.wind.turbines import Turbines
-from wakegrid.sim_backends.wind.wakes import wakes_for
+from wakegrid.sim_backends.wind.wakes import wakes_for, why_slow
 from wakegrid.sim_backends.wind.yardstick import Yardstick
 from wakegrid.sim_backends.wind.yaw_drive import YawControllerOptions
 
@@ -72,7 +71,7 @@ class FlorisPlant(Saved):
         self._command = self._turbines.command if self._turbines else self._yaw
         self._gap = np.full_like(self.readings, np.nan)
         self._shown_direction = math.nan
-        setup.log.info("wake_engine", engine=self.wakes.engine, reason=uncovered(self.farm))
+        setup.log.info("wake_engine", engine=self.wakes.engine, reason=why_slow(self.farm))
 
     def read(self) -> tuple[float, Floats2]:
         step = self.step
@@ -115,12 +114,12 @@ class FlorisPlant(Saved):
         self._shown_direction = math.nan
 
     def describe(self, results: Results) -> None:
-        reason = uncovered(self.farm)
+        reason = why_slow(self.farm)
         results.figures["engine"] = self.wakes.engine
         results.notes.append(
             f"Wakes run in FLORIS itself, which is far slower, because {reason}."
             if reason
-            else "Wakes run on the compiled GCH path."
+            else "Wakes run on the compiled path."
         )
         if blind := {each.operation_model for each in self.farm.core.farm.turbine_map} & _YAW_BLIND:
             results.notes.append(

@@ -82,6 +82,7 @@ def observe(
         if not against_stop:
             action[agent] = STAY + (now > before) - (now < before)
         raw[0, agent], raw[1, agent], raw[2, agent] = offset, direction, speed
+        raw[3, agent] = level
 
 
 @kernel

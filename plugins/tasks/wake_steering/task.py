@@ -64,9 +64,9 @@ class WakeSteering(Saved):
         """How far the wake graph's edges reach, in rotor diameters."""
 
     compared = ("gain_pct", "share_of_optimum_pct", "run_gain_pct", "yaw_travel_deg_per_hour")
-    default_learner = "network_mql"
+    default_learner = "adaptive_table"
     default_guards = ("readings", "turbine_status", "yaw_duty")
-    saved = ("memory", "wind", "window", "figures", "returning")
+    saved = ("memory", "wind", "window", "figures", "returning", "stepping")
 
     def __init__(self, options: Any, setup: Setup) -> None:
         self.options, self.farm = options, load_farm(options.farm, options.turbine, options.decimal)
@@ -80,8 +80,8 @@ class WakeSteering(Saved):
             np.full(count, float(each)) for each in (options.max_offset_deg, options.yaw_rate_deg_s)
         )
         self.command = Command("yaw_offset_cmd_deg", "°", -limit, limit, rate, np.zeros(count))
-        features = ("yaw_offset_deg", "wind_direction_deg", "wind_speed_ms")
-        scales = (options.max_offset_deg / 2, math.inf, math.inf)  # the context carries the wind
+        features = ("yaw_offset_deg", "wind_direction_deg", "wind_speed_ms", "relative_power")
+        scales = (options.max_offset_deg / 2, *[math.inf] * 3)  # the context carries the wind
         # An aligned row has an optimum on each side, and the wake's rotation favours the positive.
         nearby = np.flatnonzero((self.offsets_deg >= 0) & (self.offsets_deg < TRY_FIRST_DEG))
         upward = tuple((state, kernels.STAY + 1) for state in nearby.tolist())
@@ -106,6 +106,7 @@ class WakeSteering(Saved):
         self._aim, self.returning = self._aims[0], np.zeros(count, dtype=np.int64)
         turn_deg = options.yaw_rate_deg_s * setup.period_s * self.window.periods
         self._return_decisions = math.ceil(2 * options.max_offset_deg / turn_deg)
+        self.stepping = False  # are there discrete moves, whose results must be recalled?
         self._scratch = np.zeros(count)
         self._unit = (math.nan, math.nan)
         self._observation = Observation(count, self.spaces, self._sector(270.0)[1].graph)
@@ -163,7 +164,7 @@ class WakeSteering(Saved):
 
     def _enter(self, context: int) -> None:
         """Offsets that suit one wind can be a poor local optimum in the next, so keep both."""
-        if self.options.recall_offsets and len(self._aims) > 1:
+        if self.stepping and len(self._aims) > 1:
             self._observation.setpoint[:] = np.nan  # the wind changed the power, not the action
             self.returning[:] = self._return_decisions
         if context not in self._aims:
@@ -171,6 +172,7 @@ class WakeSteering(Saved):
         self._observation.context, self._aim = context, self._aims[context]
 
     def decode(self, actions: Ints, step: Step) -> None:
+        self.stepping = self.options.recall_offsets
         kernels.move(
             actions,
             step.previous,

@@ -1,0 +1,1 @@
+"""Site-wide work off the control loop."""

@@ -1,0 +1,1 @@
+"""A twin of the farm, calibrated from its own measurements."""

@@ -1,0 +1,1 @@
+"""Wake steering from a table of offsets by wind."""

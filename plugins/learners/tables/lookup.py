@@ -1,0 +1,66 @@
+"""The `lookup_table` baseline: what farms deploy today."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from wakegrid.controller.arrays import Floats, Floats2, Floats3
+from wakegrid.controller.options import InputFile
+from wakegrid.controller.saved import Saved
+from wakegrid.controller.setup import Setup
+from wakegrid.controller.step import Observation
+from wakegrid.plugins.learners.tables.follower import (
+    Follower,
+    FollowerOptions,
+    require_wake_steering,
+)
+from wakegrid.plugins.learners.tables.table_file import read_offsets
+from wakegrid.sim_backends.wind import offset_table
+
+
+class LookupTable(Saved):
+    """A fixed table, optimised in the task's wake model under direction uncertainty, or read."""
+
+    class Options(FollowerOptions):
+        table: InputFile | None = None
+        """A CSV as `export` writes it. Left out: optimised at start-up."""
+        decimal: Literal[".", ","] | None = None
+        direction_uncertainty_deg: float = Field(3, ge=0, le=20)
+        """The standard deviation of the direction that the offsets are optimised for."""
+        turbulence_intensity: float | None = Field(None, gt=0, lt=1)
+        """Left out: the farm file's."""
+        north_deg: float = Field(0, ge=-180, le=180)
+        """A known north error: the measured direction is the true one plus this."""
+
+    actions: Literal["setpoint"] = "setpoint"
+    saved = ("follower",)
+
+    def __init__(self, options: Any, setup: Setup) -> None:
+        require_wake_steering(setup)
+        task = setup.task
+        if options.table:
+            table = read_offsets(options.table, task.agents, task.command.high[0], options.decimal)
+        else:
+            table = _optimised(options, task)
+        self.follower = Follower(options, setup, *table)
+
+    def act(self, observation: Observation) -> Floats:
+        return self.follower.follow(observation)
+
+    def offset_table(self) -> Floats2:
+        return self.follower.rows()
+
+
+def _optimised(options: Any, task: Any) -> tuple[Floats, Floats3]:
+    speeds = offset_table.speeds_ms(task.farm)
+    turbulence = np.full(
+        len(speeds), options.turbulence_intensity or task.farm.turbulence_intensity
+    )
+    conditions = offset_table.Conditions(
+        turbulence, options.direction_uncertainty_deg, north_deg=options.north_deg
+    )
+    limits = task.command.low, task.command.high
+    return speeds, offset_table.optimise(
+        task.model, conditions, offset_table.DIRECTIONS_DEG, *limits
+    )
