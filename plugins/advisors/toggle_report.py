@@ -30,8 +30,8 @@ class Findings:
         hours = total[:, SAMPLES] * self._period_h
         results.figures |= {
             "uplift_pct": found and found.pct,
-            "uplift_low_pct": found and found.pct - found.margin_pct,
-            "uplift_high_pct": found and found.pct + found.margin_pct,
+            "uplift_low_pct": found and found.low_pct,
+            "uplift_high_pct": found and found.high_pct,
         }
         for label, state in (("on", ON), ("off", OFF)):
             results.figures[f"toggle_hours_{label}"] = float(hours[state])
@@ -67,19 +67,22 @@ class Findings:
     def _split(self, results: Results, axis: int, merged: int, name: str, unit: str) -> None:
         """A table and a chart along one axis, with `merged` bins to a row."""
         numbers, width = self._bins[:, axis] // merged, merged * self._widths[axis]
-        rows, line = [], Line(label="Uplift", x=[], y=[], spread=[], points=True)
+        rows, points = [], []
         for number in np.unique(numbers).tolist():
             sums = self._sums[numbers == number]
             found, low, high = uplift.estimate(sums), number * width, min((number + 1) * width, 360)
             rows.append(self._row(f"{low:.4g} to {high:.4g}", found, sums))
             if found:
-                line.x.append((low + high) / 2)
-                line.y.append(found.pct)
-                line.spread = [*(line.spread or []), found.margin_pct]
+                margin = max(found.high_pct - found.pct, found.pct - found.low_pct)
+                points.append(((low + high) / 2, found.pct, margin))
         title, label = f"Uplift by wind {name}", f"Wind {name}, {unit}"
-        caption = "With 95 % intervals. About one in twenty misses by chance."
+        caption = (
+            "Each bar is the longer side of a 95 % interval. About one in twenty misses by chance."
+        )
         results.tables.append(Grid(title=title, columns=[label, *_COLUMNS], rows=rows))
-        if line.x:
+        if points:
+            x, y, spread = np.array(points).T.tolist()
+            line = Line(label="Uplift", x=x, y=y, spread=spread, points=True)
             results.charts.append(
                 Chart(title=title, x_label=label, y_label="%", lines=[line], caption=caption)
             )
@@ -90,7 +93,9 @@ class Findings:
             total[:, SAMPLES] * self._period_h,
             *(self._rates(total, c) for c in _WEAR.values()),
         ]
-        shown = f"{found.pct:+.2f} ± {found.margin_pct:.2f}" if found else "too little data"
+        shown = "too little data"
+        if found:
+            shown = f"{found.pct:+.2f} ({found.low_pct:+.2f} to {found.high_pct:+.2f})"
         both = (f"{pair[ON]:.1f} / {pair[OFF]:.1f}".replace("nan", "–") for pair in pairs)
         return [label, shown, *both]
 
@@ -108,7 +113,7 @@ def _headline(found: Uplift | None, hours: Floats, block_s: float) -> str:
             f"{uplift.MIN_PAIRS} pairs of blocks ({uplift.MIN_PAIRS * block_s / 1800:.3g} h) with "
             "power, and half of the energy in winds seen both on and off."
         )
-    low, high = found.pct - found.margin_pct, found.pct + found.margin_pct
+    low, high = found.low_pct, found.high_pct
     doubt = " The interval includes zero, so no change is shown." if low <= 0 <= high else ""
     return (
         f"In the toggle test, steering changed energy by {found.pct:+.2f} % "
