@@ -61,7 +61,7 @@ def estimate(sums: np.ndarray) -> Uplift | None:
     one draw among those with on and off swapped in any groups. Each swap ties with the result at
     one uplift, and the middle 95 % of those are the uplifts that this test does not reject.
     """
-    if sums[..., SAMPLES].any(axis=0).all(axis=1).sum() < MIN_PAIRS:
+    if np.count_nonzero(sums[..., SAMPLES].sum(axis=0).min(axis=1)) < MIN_PAIRS:
         return None
     (off,), (on,) = np.sum(_energies(sums, np.zeros((1, GROUPS))), axis=1)
     reference = sums[..., REFERENCE].sum(axis=1)
@@ -81,7 +81,8 @@ def estimate(sums: np.ndarray) -> Uplift | None:
     high = np.quantile(np.where(np.isfinite(gains), gains, np.inf), 0.975, method="higher")
     if not 0 < low <= high < np.inf:
         return None
-    return Uplift(*(100 * float(gain - 1) for gain in (on / off, low, high)), float(matched))
+    pct, low_pct, high_pct = (100 * float(gain - 1) for gain in (on / off, low, high))
+    return Uplift(pct, low_pct, high_pct, float(matched))
 
 
 def _energies(sums: np.ndarray, swaps: Floats2) -> Floats3:

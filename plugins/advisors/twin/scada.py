@@ -54,7 +54,7 @@ class ScadaOptions(CsvOptions):
     """The file's names for the turbines, in the farm's order. Left out: the farm's own."""
     power_unit: Literal["W", "kW", "MW"] | None = None
     """Left out: told from the farm's rated power."""
-    producing: list[str | bool | int] = Field(["1", "true", "yes"], min_length=1)
+    producing: list[str | bool | int] = Field(default=["1", "true", "yes"], min_length=1)
     """The values of the status column that mean normal operation."""
 
     @field_validator("columns")
