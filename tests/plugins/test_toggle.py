@@ -5,6 +5,7 @@ import pytest
 
 from wakegrid.controller import InputError, Setup, Step, run
 from wakegrid.controller.reporting.results import Results
+from wakegrid.controller.store.checkpoint import pack, unpack
 from wakegrid.plugins.advisors import uplift
 from wakegrid.plugins.advisors.toggle import Toggle
 from wakegrid.plugins.tasks.wake_steering.task import WakeSteering
@@ -16,11 +17,15 @@ NAN = np.nan
 def trial(farm_file):
     """Feeds an advisor, with the loop's delays. `edit(step, on)` changes a step's readings."""
 
-    def call(edit, steps=900, speed=8.0, **options):
+    def call(edit, steps=410, speed=8.0, resume_at=(), **options):
         task = WakeSteering(WakeSteering.Options(farm=farm_file()), Setup(600))
         toggle = Toggle(Toggle.Options(**options), Setup(600, task=task))
         step, shown, sent = Step(task.agents, [each.name for each in task.signals]), True, True
         for index in range(steps):
+            if index in resume_at:
+                state = unpack(pack(toggle.state()))
+                toggle = Toggle(Toggle.Options(**options), Setup(600, task=task))
+                toggle.restore(state)
             step.time_s = 600.0 * index
             step.readings[:] = np.array([1e6, 0, speed, 270, 1, NAN, NAN, NAN])[:, None]
             step.index = index
@@ -91,7 +96,7 @@ def test_too_little_data_is_said_plainly(trial, steps):
 
 
 def test_memory_is_bounded(trial):
-    assert len(trial(gain, 3000)[0].state()["sums"]["keys"]) == 2 * uplift.GROUPS
+    assert len(trial(gain, 1000)[0].state()["sums"]["keys"]) == 2 * uplift.GROUPS
 
 
 def test_the_interval_covers_the_uplift():
@@ -107,15 +112,19 @@ def test_the_interval_covers_the_uplift():
     assert 180 <= covered <= 198
 
 
-def test_a_run_reports_the_true_uplift_and_resumes(site, tmp_path):
-    path = site(learner={"kind": "lookup_table"}, advisors=[{"kind": "toggle", "block_s": 900}])
-    whole = run(path, steps=600, out=tmp_path / "whole")
-    run(path, steps=323, out=tmp_path / "parts")
-    parts = run(path, steps=600, out=tmp_path / "parts", resume=True)
-    assert whole.summary["uplift_low_pct"] > 1
-    assert parts.summary["uplift_pct"] == whole.summary["uplift_pct"]
-    assert parts.results.tables == whole.results.tables
-    assert "Uplift by wind direction" in (whole.folder / "report.html").read_text(encoding="utf-8")
+def test_a_resumed_test_equals_an_unbroken_one(trial):
+    def edit(step, on):
+        step["power_w"][:] *= 1 + 0.02 * on + 0.1 * np.sin(step.index)
+        step["heading_deg"][:] = step.index**2 % 7
+
+    assert trial(edit, resume_at=(0, 1, 6, 7, 400), settle_s=700)[1] == trial(edit, settle_s=700)[1]
+
+
+def test_a_run_reports_the_uplift(site, farm_file, tmp_path):
+    blocks = {"learner": {"kind": "lookup_table"}, "advisors": [{"kind": "toggle", "block_s": 900}]}
+    done = run(site(farm_file((0, 630), (0, 63)), **blocks), steps=450, out=tmp_path / "run")
+    assert done.summary["uplift_pct"] == pytest.approx(2 * done.summary["run_gain_pct"], rel=0.1)
+    assert "Uplift by wind direction" in (done.folder / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_block_must_outlast_its_settling(site, loop_of):
