@@ -18,8 +18,8 @@ DIRECTIONS_DEG = np.arange(0.0, 360.0, 2.0)
 # Of the rated speed. Offsets change fastest near cut-in and rated, and are zero at both ends.
 SPEED_SHARES = np.array([0.27, 0.35, 0.44, 0.53, 0.7, 0.88, 0.965, 1.05, 1.14, 1.25, 1.4])
 TYPICAL = 3  # among the inner speeds: the one that chooses each turbine's side
-REACH_D, CONE = 20.0, 0.14  # where a wake matters: its length, and its half-width's growth
-REFINEMENTS = (0.2, 0.1)  # of the largest offset
+REACH_D, CONE = 30.0, 0.14  # where a wake matters: its length, and its half-width's growth
+REFINEMENT = 0.16  # of the largest offset
 PRICE = 2e-5  # of a degree of offset, in a turbine's power: no steering for nothing
 
 
@@ -51,8 +51,7 @@ def optimise(
         sweep.offsets[:] = sweep.offsets[TYPICAL]
         sweep.offsets[[0, -1]] = 0
         sweep.search(slice(None), 0.4 * reach * np.array([-1.0, 0.0, 1.0]))
-        for share in REFINEMENTS:
-            sweep.refine(share * reach)
+        sweep.refine(REFINEMENT * reach)
         offsets[1:-1] = sweep.offsets
     return table
 

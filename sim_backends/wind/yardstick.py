@@ -33,11 +33,12 @@ class Yardstick:
         self._samples: list[Sample] = []
         self._last: deque[Sample] = deque(maxlen=LAST_STEPS)
         self._stride = 1
-        self.power_sum_w = 0.0
+        self.power_sum_w = self.greedy_sum_w = 0.0
 
     def add(self, step: int, wind: Wind, power_w: float, greedy_w: float = math.nan) -> None:
         sample = (step, wind, power_w, greedy_w)
         self.power_sum_w += power_w
+        self.greedy_sum_w += greedy_w
         self._last.append(sample)
         if step % self._stride == 0:
             self._samples.append(sample)
@@ -47,14 +48,14 @@ class Yardstick:
 
     def state(self) -> State:
         tables = {"samples": _table(self._samples), "last": _table(self._last)}
-        return tables | {"stride": self._stride, "power_sum_w": self.power_sum_w}
+        return tables | {"stride": self._stride, "sums_w": [self.power_sum_w, self.greedy_sum_w]}
 
     def restore(self, state: State) -> None:
         def samples(name: str) -> list[Sample]:
             return [(row[0], tuple(row[1:4]), row[4], row[5]) for row in state[name].tolist()]
 
         self._samples, self._last = samples("samples"), deque(samples("last"), maxlen=LAST_STEPS)
-        self._stride, self.power_sum_w = state["stride"], state["power_sum_w"]
+        self._stride, (self.power_sum_w, self.greedy_sum_w) = state["stride"], state["sums_w"]
 
     def report(self, results: Results) -> None:
         if not self._samples:
@@ -72,7 +73,10 @@ class Yardstick:
         steady = len(winds) == 1
         self._figures(results, last[:, 4], greedy[1], optimum[1], steady=steady)
         if greedy[0].sum() > 0:
-            gain = results.figures["run_gain_pct"] = _gain_pct(samples[:, 4].sum(), greedy[0].sum())
+            sums = self.power_sum_w, self.greedy_sum_w
+            if math.isnan(self.greedy_sum_w):
+                sums = samples[:, 4].sum(), greedy[0].sum()
+            gain = results.figures["run_gain_pct"] = _gain_pct(*sums)
             sentence = f"Over the whole run, learning included: {gain:+.2f} % against greedy."
             results.headlines.insert(len(results.headlines) if steady else 0, sentence)
         results.charts.insert(0, _chart(samples, greedy[0], optimum[0], steady=steady))

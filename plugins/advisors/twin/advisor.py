@@ -65,7 +65,8 @@ class TwinAdvisor:
     def __init__(self, options: Any, setup: Setup) -> None:
         if not isinstance(setup.learner, AdaptiveTable):
             raise ValueError("this advisor is for the learner adaptive_table")
-        self._options, self._setup, self._task = options, setup, setup.task
+        self._options, self._task = options, setup.task
+        self._setup: Setup = setup
         self._twin, count = Twin(setup.task.farm), len(setup.agents)
         self._log = Log(count, round(options.memory_days * DAY_SAMPLES))
         self._prior = Calibration.nominal(count)

@@ -11,7 +11,7 @@ from wakegrid.plugins.advisors.twin.samples import Samples, usable
 from wakegrid.plugins.tasks.wake_steering.kernels import DIRECTION
 
 LEAST_SAMPLES = 20
-MOST_READINGS, FEWEST_KEPT = 40_000, 1200  # in one fit: samples times turbines, and samples
+MOST_READINGS, FEWEST_KEPT = 28_000, 1000  # in one fit: samples times turbines, and samples
 NORTH_SEARCH_DEG = np.arange(-30.0, 30.1, 3.0)
 SPEED_WIDTH = 0.06  # of the first estimate of each sample's free stream
 PER_DIRECTION = 20  # the most that one degree's samples count for: they share the model's errors

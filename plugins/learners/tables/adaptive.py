@@ -3,7 +3,7 @@
 Whenever a steering turbine moves, it adds a small probe of random sign. The power of the turbine
 and of those in its wake, less what the twin expects, then gives a slope, and with the known
 curvature of yaw losses, the distance to the best offset. That evidence is shared across nearby
-directions and speeds, and a correction is made only by what exceeds its standard error.
+directions and speeds, and a correction is made only by what exceeds two standard errors.
 """
 
 import math
@@ -65,7 +65,7 @@ class AdaptiveTable(Saved):
     """Each turbine follows its own part of a calibrated table, and learns what that lacks."""
 
     class Options(FollowerOptions):
-        probe_deg: float = Field(1.5, ge=0, le=5)
+        probe_deg: float = Field(1, ge=0, le=5)
         """The size of a turbine's probes. With 0 it keeps to the calibrated table."""
         settle_s: float = Field(300, ge=0)
         """How long an offset must stand before the power counts: one time for the whole farm."""
@@ -150,7 +150,7 @@ class AdaptiveTable(Saved):
         pull, weight = (_shared(self.evidence[row], 1) for row in (PULL, WEIGHT))
         error = np.sqrt(_shared(self.evidence[NOISE], 2)) / (weight + 1e-9)
         distance = pull / (weight + 1e-9)
-        supported = np.sign(distance) * np.maximum(np.abs(distance) - error, 0)
+        supported = np.sign(distance) * np.maximum(np.abs(distance) - 2 * error, 0)
         shrunk = supported * DOUBT_DEG**2 / (DOUBT_DEG**2 + error**2)
         size = np.abs(self.offsets_deg)
         self.corrections[:] = np.maximum(shrunk * np.clip(size / STEERING_DEG - 1, 0, 1), -size)
