@@ -27,7 +27,7 @@ def calibrate(
     out: str | Path | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Run:
-    """Uses the task's default learner if the site's has no advisor to calibrate. No plant is built."""
+    """Uses the task's default learner if the site's has nothing to calibrate. Builds no plant."""
     if out is not None:
         refuse_existing(Path(out))
     for more in ({}, {"learner": None}):

@@ -1,7 +1,7 @@
 """Offsets by direction and speed, optimised for a wind whose direction is uncertain.
 
 Each turbine tries a few offsets and keeps the best for itself and those behind it. Turbines whose
-wakes do not meet try theirs at once, so a sweep needs about as many solves on 500 turbines as on 16.
+wakes do not meet try theirs at once, so 500 turbines need about as many solves as 16.
 """
 
 from collections.abc import Iterator
@@ -115,7 +115,7 @@ def _groups(farm: Farm, direction_deg: float) -> Iterator[tuple[Ints, Floats2]]:
     off_axis = across / (diameter + CONE * np.maximum(downwind, 0))
     waked = (downwind > 0.1) & (downwind < REACH_D * diameter) & (off_axis < 1)
     touched: Floats2 = (waked | np.eye(len(x), dtype=bool)).astype(float)
-    clashes, group = touched @ touched.T > 0, np.full(len(x), -1)
+    clashes, group = np.asarray(touched @ touched.T > 0), np.full(len(x), -1)
     for turbine in np.argsort(x)[waked.any(axis=1)[np.argsort(x)]]:
         taken = set(group[clashes[turbine]].tolist())
         group[turbine] = min(set(range(len(taken) + 1)) - taken)

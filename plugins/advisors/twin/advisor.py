@@ -48,7 +48,7 @@ class Knowledge:
 
     @classmethod
     def restored(cls, state: State) -> "Knowledge":
-        return cls(**state | {"calibration": Calibration(**state["calibration"])})
+        return replace(cls(**state), calibration=Calibration(**state["calibration"]))
 
 
 class TwinAdvisor:

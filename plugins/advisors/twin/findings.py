@@ -39,9 +39,7 @@ def show(found: Calibration, turbines: Sequence[str], results: Results) -> None:
     )
     unknown = [name.partition(",")[0] for name in np.array(names)[vague]]
     if vague_vanes.any():
-        unknown.append(
-            f"the vane errors of {vague_vanes.sum()} turbines, which need spells of steering to both sides"
-        )
+        unknown.append(f"the vane errors of {vague_vanes.sum()} turbines, for lack of steering")
     results.figures["calibration"] = {
         "samples": found.samples,
         "common_north_error_deg": north,

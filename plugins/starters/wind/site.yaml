@@ -11,5 +11,5 @@ plant:
   # wind: {markov: {directions_deg: [266, 270, 274], speeds_ms: [8], stay: 0.99}}
   # wind: {series: wind.csv}  # time_s, wind_speed_ms, wind_direction_deg
 learner:
-  kind: network_mql       # `wakegrid plugins` lists the others
+  kind: network_mql       # for a steady wind; in real wind, leave the learner out
 period_s: 60              # the control cadence; a simulator does not wait for it
