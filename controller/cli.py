@@ -1,6 +1,7 @@
 """The command line: a thin layer over `wakegrid.controller`'s calls, imported only when used."""
 
 import io
+import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -75,6 +76,10 @@ def run(
     toggle: Annotated[
         bool, typer.Option("--toggle", help="Measure the uplift: steer on and off in turns.")
     ] = False,
+    serve: Annotated[bool, typer.Option("--serve", help="Show a live page on loopback.")] = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="Its port; 0 takes a free one.")
+    ] = 8750,
     set_: Set = None,
 ) -> None:
     """Run a site in closed loop, and write its run folder and report."""
@@ -89,6 +94,7 @@ def run(
             write=write,
             agents=None if agents is None else [name.strip() for name in agents.split(",")],
             toggle=toggle,
+            serve=port if serve else None,
             overrides=_settings(set_),
             progress=progress,
         )
@@ -118,6 +124,9 @@ def compare(
     ] = None,
     set_: Set = None,
     jobs: Annotated[int | None, typer.Option(help="Processes. Default: one per core.")] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
+    ] = None,
 ) -> None:
     """Run learners side by side over several seeds, with confidence intervals."""
     with terminal.progress() as progress:
@@ -130,6 +139,7 @@ def compare(
             vary=_settings(vary, "[{}]"),
             overrides=_settings(set_),
             jobs=jobs,
+            cluster=cluster,
             progress=progress,
         )
     terminal.show_results(done.results, tables=True)
@@ -144,9 +154,8 @@ def calibrate(
     set_: Set = None,
 ) -> None:
     """Find north and vane errors and wake parameters from a CSV, and offsets that suit them."""
-    with terminal.progress() as progress:
-        progress("Calibrating", 0, None)
-        done = controller.calibrate(site, scada, out=out, overrides=_settings(set_))
+    print("Calibrating; this takes up to a few minutes.", file=sys.stderr)
+    done = controller.calibrate(site, scada, out=out, overrides=_settings(set_))
     terminal.show_results(done.results, tables=True)
     print(f"Report: {done.folder / 'report.html'}. Start from it with: run --from {done.folder}")
 
@@ -163,12 +172,34 @@ def export(run: RunPath, table: Annotated[Path, typer.Option(help="A new CSV fil
     print(
         f"Wrote {controller.export(run, table)}. Winds that the run seldom met have zero offsets."
     )
+    print("A table has no guards: whatever loads it must not steer a turbine above rated wind.")
+
+
+plugins_app = typer.Typer(rich_markup_mode=None)
+app.add_typer(plugins_app, name="plugins")
+
+
+@plugins_app.callback(invoke_without_command=True)
+def plugins(context: typer.Context) -> None:
+    """List the installed plants, tasks, learners, guards and more."""
+    if context.invoked_subcommand is None:
+        terminal.show_results(controller.plugins(), tables=True)
+
+
+@plugins_app.command()
+def new(folder: Annotated[Path, typer.Argument(metavar="DIR", show_default=False)]) -> None:
+    """Write a plugin package that installs and passes its tests."""
+    print(
+        f"Wrote {controller.new_plugin(folder)}. Next: pip install -e {folder}, then pytest there"
+    )
 
 
 @app.command()
-def plugins() -> None:
-    """List the installed plants, tasks, learners, guards and more."""
-    terminal.show_results(controller.plugins(), tables=True)
+def schema(
+    site: Annotated[Path | None, typer.Argument(help="Add this site's plugins.")] = None,
+) -> None:
+    """Print the site file's JSON Schema, for an editor."""
+    print(json.dumps(controller.schema(site), indent=1))
 
 
 def _settings(pairs: list[str] | None, form: str = "{}") -> dict[str, Any]:

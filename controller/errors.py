@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
 
 
 class InputError(Exception):
@@ -27,3 +29,11 @@ def suggest(word: str, valid: Iterable[str]) -> str:
         return f"did you mean '{lowered[nearest[0]]}'?"
     shown = ", ".join(names[:20]) + (", …" if len(names) > 20 else "")
     return f"choose from {shown}" if names else "none are defined"
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional library, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError:
+        raise InputError(f"this needs {module}: pip install 'wakegrid[{extra}]'") from None

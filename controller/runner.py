@@ -49,6 +49,7 @@ def run(
     write: bool = False,
     agents: Sequence[str] | None = None,
     toggle: bool = False,
+    serve: int | None = None,
     overrides: Mapping[str, Any] | None = None,
     progress: Progress = lambda *_: None,
     stop: threading.Event | None = None,

@@ -35,7 +35,7 @@ def gather(loop: Loop, loop_seconds: float, driver: object = None) -> Results:
     if trips := loop.interlock.trips():
         rows = [[reason, f"{count:,}"] for reason, count in trips.items()]
         results.tables.append(Grid(title="Guards", columns=["Reason", "Agents tripped"], rows=rows))
-        commonest = "; ".join(f"{why} ({count:,})" for why, count in Counter(trips).most_common(3))
+        commonest = "; ".join(f"{why} ({count:,})" for why, count in Counter(trips).most_common())
         results.notes.append(f"Guards tripped: {commonest}.")
     for reason, count in Counter(loop.step.reasons.values()).most_common(3):
         results.notes.append(f"At the last step, {count} under a guard: {reason}.")

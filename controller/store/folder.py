@@ -92,7 +92,7 @@ def refuse_existing(path: Path) -> None:
     if not is_free(path):
         raise InputError(
             f"{path} already exists and is never overwritten; "
-            "choose another --out, or continue that run with --resume"
+            "choose another --out, or continue a run with `run --resume`"
         )
 
 

@@ -35,6 +35,7 @@ def compare(
     vary: Mapping[str, Sequence[Any]] | None = None,
     overrides: Mapping[str, Any] | None = None,
     jobs: int | None = None,
+    cluster: str | None = None,
     progress: Progress = lambda *_: None,
 ) -> Run:
     """Run every learner, with every combination of the values in `vary`, on every seed.

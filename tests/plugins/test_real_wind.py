@@ -105,8 +105,8 @@ def test_calibrate_starts_a_run_and_a_lone_turbine(real, command, tmp_path):
     steps_of(history.folder).to_csv(tmp_path / "scada.csv", index=False)
     code, text = command("calibrate", real, "scada.csv", "--out", "found")
     assert code == 0
-    assert float(text.split("the true one ")[1].split("°")[0]) == pytest.approx(4, abs=0.7)
-    assert "the vane errors of 3 turbines" in text
+    assert float(text.split("the north error is ")[1].split("°")[0]) == pytest.approx(4, abs=0.7)
+    assert "the vane error of T01, T02, T03" in text
     table = pd.read_csv(export(tmp_path / "found", tmp_path / "table.csv"))
     assert table.T01.abs().max() > 15
     assert command("run", real, "--from", "found", "--steps", 3, "--out", "b")[0] == 0
@@ -118,6 +118,14 @@ def test_calibrate_starts_a_run_and_a_lone_turbine(real, command, tmp_path):
     for _ in range(80):
         loop.cycle()
     assert np.array_equal(parts.learner.offsets_deg, before)
+
+
+def test_a_history_with_the_wrong_sign_is_refused(real, command, tmp_path):
+    steps = steps_of(run(real, steps=300, out=tmp_path / "a").folder)
+    steps.assign(yaw_offset_deg=-steps.yaw_offset_deg).to_csv(tmp_path / "scada.csv", index=False)
+    code, text = command("calibrate", real, "scada.csv")
+    assert code == 2
+    assert "check their sign" in text
 
 
 def follow(site, loop_of, tmp_path, text, directions):

@@ -18,7 +18,7 @@ from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Advice, Step
 from wakegrid.plugins.advisors.twin import findings, fit
 from wakegrid.plugins.advisors.twin.evidence import measured_uplift
-from wakegrid.plugins.advisors.twin.model import NORTH, Calibration, Twin, spread_deg
+from wakegrid.plugins.advisors.twin.model import DEFLECTION, NORTH, Calibration, Twin, spread_deg
 from wakegrid.plugins.advisors.twin.samples import SAMPLE_S, Log
 from wakegrid.plugins.advisors.twin.scada import ScadaOptions, read_scada
 from wakegrid.plugins.learners.tables.adaptive import AdaptiveTable, Prior
@@ -170,6 +170,11 @@ class TwinAdvisor:
                 f"{history}: {len(samples)} ten-minute samples have turbines producing below rated "
                 f"wind, and a calibration needs {fit.LEAST_SAMPLES}"
             )
+        if found.wake[DEFLECTION] < -1:
+            raise InputError(
+                f"{history}: its wakes move to the wrong side for its offsets, so check their "
+                "sign: the offset is the wind direction less the heading"
+            )
         known = replace(self._known, calibration=found)
         return self._hand_over(self._rehearse(known, ~known.rehearsed))
 
@@ -193,7 +198,10 @@ class TwinAdvisor:
 
     def report(self, results: Results) -> None:
         self.describe(results)
-        findings.show(self._known.calibration, self._task.agents, results)
+        if self._setup.only is not None and not self._known.calibration.samples:
+            results.notes.append("Nothing is calibrated under --agents; start with --from.")
+        else:
+            findings.show(self._known.calibration, self._task.agents, results)
         results.figures["fallbacks"] = self._known.fallbacks
         if self._known.fallbacks:
             results.notes.append(

@@ -1,0 +1,1 @@
+"""One call per protocol, to check a plugin."""
