@@ -42,7 +42,7 @@ def _ratios() -> Iterator[list[str]]:
                 series = cases.series(folder / "wind.csv", cases.SPEED_MS, directions)
                 site, target = cases.site(farm, series), 200
             times = [
-                (_floris_step_s(farm, directions), step_cost(site, steps).seconds)
+                (floris_step_s(farm, directions), step_cost(site, steps).seconds)
                 for _ in range(REPEATS)
             ]
         floris, ours = np.min(times, axis=0)
@@ -57,7 +57,7 @@ def _ratios() -> Iterator[list[str]]:
         ]
 
 
-def _floris_step_s(farm: Path, directions: np.ndarray | None) -> float:
+def floris_step_s(farm: Path, directions: np.ndarray | None) -> float:
     model = FlorisModel(farm)
     model.run()
     offsets = np.random.default_rng(0).uniform(-25, 25, (FLORIS_STEPS, 1, model.n_turbines))

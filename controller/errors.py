@@ -36,4 +36,6 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError:
-        raise InputError(f"this needs {module}: pip install 'wakegrid[{extra}]'") from None
+        raise InputError(
+            f'this needs {module}. In the Wakegrid folder: pip install ".[{extra}]"'
+        ) from None

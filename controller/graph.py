@@ -7,7 +7,7 @@ from itertools import accumulate, chain
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller.arrays import Ints
+from wakegrid.controller.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -38,3 +38,17 @@ def within_hops(graph: nx.Graph, hops: int) -> Neighbourhoods:
         nx.single_source_shortest_path_length(undirected, agent, hops)
         for agent in range(len(graph))
     )
+
+
+class Rewards:
+    """Sums local rewards over each agent's neighbourhood, in whichever graph is current."""
+
+    def __init__(self, hops: int) -> None:
+        self._hops = hops
+        self._near: dict[nx.Graph, Neighbourhoods] = {}
+
+    def of(self, local: Floats, graph: nx.Graph) -> Floats:
+        if graph not in self._near:
+            self._near[graph] = within_hops(graph, self._hops)
+        near = self._near[graph]
+        return np.add.reduceat(local[near.members], near.starts[:-1])

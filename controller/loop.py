@@ -10,7 +10,7 @@ from wakegrid.controller.assembly import Parts
 from wakegrid.controller.interlock import Interlock
 from wakegrid.controller.limits import Limits
 from wakegrid.controller.protocols import Inspector, Limiter, Stateful
-from wakegrid.controller.step import Advice, Response, Step
+from wakegrid.controller.step import Advice, Observation, Response, Step
 
 Record = Callable[[Step, Floats2], None]
 """Called with the step and the plant's readings as read, before the command is written."""
@@ -31,7 +31,7 @@ class Loop:
         self.rows: Any = slice(len(rows)) if rows == list(range(len(rows))) else np.array(rows)
         self.limits = Limits(parts.command, parts.setup.period_s)
         self.interlock = Interlock(self.step, parts.setup.log)
-        self._suspended = self._interrupted = False
+        self._suspended = self._interrupted = self._decided = False
         self._episode_steps = parts.setup.episode_steps
         self.failure: Exception | None = None  # once set, every agent follows the safe law
         self._others = None if parts.setup.only is None else ~parts.setup.only
@@ -73,6 +73,11 @@ class Loop:
         return readings
 
     def decide(self) -> None:
+        seen = self.perceive()
+        self.enact(None if seen is None else self._learner.act(seen), discrete=self._discrete)
+
+    def perceive(self) -> Observation | None:
+        """What the learners see, if a decision is theirs to make."""
         step, interlock = self.step, self.interlock
         for inspect in self._inspectors:
             inspect(step, interlock.trip)
@@ -80,19 +85,26 @@ class Loop:
             interlock.release()
         observation = self._task.observe(step)
         if observation is None or self._suspended:
+            return None
+        if interlock.active or not self._all_applied:
+            observation.valid &= (step.response == 0) & step.applied
+            observation.reward[step.response == Response.OUT] = 0.0
+        if self._interrupted:
+            observation.valid[:] = self._interrupted = False
+        self._decided = True
+        return observation
+
+    def enact(self, decision: Any, *, discrete: bool) -> None:
+        """Turn a decision into a safe command; with none due, go on towards the last."""
+        step = self.step
+        if not self._decided:
             step.command[:] = self.target
+        elif discrete:
+            self._task.decode(decision, step)
         else:
-            if interlock.active or not self._all_applied:
-                observation.valid &= (step.response == 0) & step.applied
-                observation.reward[step.response == Response.OUT] = 0.0
-            if self._interrupted:
-                observation.valid[:] = self._interrupted = False
-            decision: Any = self._learner.act(observation)
-            if self._discrete:
-                self._task.decode(decision, step)
-            else:
-                step.command[:] = decision
-        if interlock.active or self._suspended:
+            step.command[:] = decision
+        self._decided = False
+        if self.interlock.active or self._suspended:
             self._fall_back()
         if self._others is not None:
             np.copyto(step.command, step.previous, where=self._others)

@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from wakegrid.controller.errors import InputError, suggest
+from wakegrid.controller.errors import InputError, require, suggest
 
 MAX_BYTES = 200 * 2**20
 _ALLOWED = {
@@ -21,13 +21,7 @@ _ALLOWED = {
 
 def open_network(source: Path | str) -> Any:
     """A JSON file, or the name of one of pandapower's own networks."""
-    try:
-        import pandapower
-        import pandapower.networks
-    except ImportError:
-        raise InputError(
-            f'{source}: a feeder needs pandapower. In the Wakegrid folder: pip install ".[grid]"'
-        ) from None
+    pandapower = require("pandapower", "grid")
     with warnings.catch_warnings(action="ignore"):
         if isinstance(source, str):
             return _built_in(pandapower.networks, source)

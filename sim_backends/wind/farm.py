@@ -1,10 +1,11 @@
-"""A wind farm, read from a FLORIS v4 input file or a CSV layout, and checked."""
+"""A wind farm, read from a FLORIS v4 input file, a windIO file or a CSV layout, and checked."""
 
 import copy
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import floris
@@ -16,6 +17,7 @@ from wakegrid.controller.errors import InputError, suggest
 from wakegrid.controller.inputs.table import read_table
 from wakegrid.controller.inputs.yaml_file import read_yaml
 from wakegrid.controller.setup import numbered
+from wakegrid.sim_backends.wind.windio_file import is_windio, read_windio
 
 MAX_TURBINES = 2000
 MAX_GRID_POINTS = 10
@@ -87,8 +89,13 @@ def load_farm(path: Path, turbine: str | None = None, decimal: Any = None) -> Fa
     """`turbine` is the type in a CSV layout: a name in FLORIS's library, or a turbine file."""
     if path.suffix.lower() in (".yaml", ".yml"):
         if turbine:
-            raise InputError(f"{path}: a FLORIS file names its own turbines; leave `turbine` out")
-        config, names = _floris_input(path), None
+            raise InputError(f"{path}: this file names its own turbines; leave `turbine` out")
+        document = read_yaml(path, includes=True)
+        if is_windio(document.data):
+            *layout, names = read_windio(document)
+            config = _default_physics(*layout)
+        else:
+            config, names = _floris_input(path, document.data), None
     else:
         config, names = _csv_layout(path, turbine, decimal)
     turbulence = _prepare(path, config)
@@ -105,8 +112,8 @@ def load_farm(path: Path, turbine: str | None = None, decimal: Any = None) -> Fa
     return farm
 
 
-def _floris_input(path: Path) -> dict[str, Any]:
-    config = copy.deepcopy(read_yaml(path, includes=True).data)
+def _floris_input(path: Path, data: dict[str, Any]) -> dict[str, Any]:
+    config = copy.deepcopy(data)
     for section in ("farm", "flow_field", "wake", "solver"):
         if not isinstance(config.get(section), dict):
             raise InputError(f"{path}: not a FLORIS v4 input file: it has no `{section}` block")
@@ -137,15 +144,16 @@ def _csv_layout(path: Path, turbine: str | None, decimal: Any) -> tuple[dict[str
             if not name or counts[name] > 1:
                 cause = f"'{name}' is used twice" if name else "the name is empty"
                 raise InputError(f"{table.where(row, column)}: {cause}")
+    x, y = (table.numbers(table.find(*axis) or "").tolist() for axis in (_X, _Y))
+    return _default_physics(x, y, [definitions[name] for name in types]), names
+
+
+def _default_physics(x: Any, y: Any, turbines: Any) -> dict[str, Any]:
     config = floris.FlorisModel.get_defaults()
-    config["farm"] = {
-        "layout_x": table.numbers(table.find(*_X) or "").tolist(),
-        "layout_y": table.numbers(table.find(*_Y) or "").tolist(),
-        "turbine_type": [definitions[name] for name in types],
-    }
-    heights = [definitions[name].get("hub_height", 0) for name in types]
-    config["flow_field"]["reference_wind_height"] = Counter(heights).most_common(1)[0][0]
-    return config, names
+    config["farm"] = {"layout_x": x, "layout_y": y, "turbine_type": turbines}
+    heights = [turbine.get("hub_height", 0) for turbine in turbines]
+    config["flow_field"]["reference_wind_height"] = mode(heights or [0])
+    return config
 
 
 def _turbine(layout: Path, name: str) -> dict[str, Any]:
