@@ -1,11 +1,46 @@
 """Wakegrid's core. Names are imported on first use, so that `--help` answers at once."""
 
+# ruff: noqa: F401
+
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # so that a plugin's author gets real types
+    from wakegrid.controller.agents import Experience, per_agent
+    from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints, State
+    from wakegrid.controller.hookspecs import Register, hookimpl
+    from wakegrid.controller.options import InputFile, Options
+    from wakegrid.controller.protocols import (
+        Advisor,
+        Guard,
+        Inspector,
+        Learner,
+        Limiter,
+        Observer,
+        Plant,
+        Reporting,
+        Stateful,
+        Task,
+        Trip,
+    )
+    from wakegrid.controller.reporting.results import Chart, Grid, Line, Map, Results
+    from wakegrid.controller.saved import Saved
+    from wakegrid.controller.setup import Setup
+    from wakegrid.controller.step import (
+        Advice,
+        Block,
+        Command,
+        Observation,
+        Response,
+        Signal,
+        Spaces,
+        Step,
+    )
 
 _HOMES = {
     "calibration": ("calibrate",),
     "agents": ("Experience", "per_agent"),
+    "arrays": ("Bools", "Floats", "Floats2", "Ints", "State"),
     "catalogue": ("plugins",),
     "checking": ("check",),
     "sweep.comparison": ("compare",),
@@ -13,8 +48,13 @@ _HOMES = {
     "environment": ("parallel_env",),
     "errors": ("InputError", "RunError"),
     "exporting": ("export",),
-    "hookspecs": ("hookimpl",),
+    "hookspecs": ("Register", "hookimpl"),
     "options": ("InputFile", "Options"),
+    "protocols": (
+        *("Advisor", "Guard", "Inspector", "Learner", "Limiter", "Observer", "Plant"),
+        *("Reporting", "Stateful", "Task", "Trip"),
+    ),
+    "reporting.results": ("Chart", "Grid", "Line", "Map", "Results"),
     "reporting.page": ("report",),
     "runner": ("run",),
     "scaffold": ("new_plugin",),
@@ -23,7 +63,7 @@ _HOMES = {
     "setup": ("Setup",),
     "site": ("load_site",),
     "starters": ("demo", "init"),
-    "step": ("Advice", "Command", "Observation", "Response", "Signal", "Spaces", "Step"),
+    "step": ("Advice", "Block", "Command", "Observation", "Response", "Signal", "Spaces", "Step"),
 }
 __all__ = [name for names in _HOMES.values() for name in names]
 

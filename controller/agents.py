@@ -9,7 +9,6 @@ import numpy as np
 from wakegrid.controller.arrays import Floats, Ints, State
 from wakegrid.controller.graph import within_hops
 from wakegrid.controller.options import Options
-from wakegrid.controller.saved import Saved
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Observation
 
@@ -68,14 +67,14 @@ class _Team:
             "agents": {
                 str(index): each.state()
                 for index, each in zip(self._own, self.agents, strict=True)
-                if isinstance(each, Saved)
+                if hasattr(each, "restore")
             },
             "generators": [rng.bit_generator.state for rng in self._generators],
         }
 
     def inherit(self, state: State) -> None:
         for index, each in zip(self._own, self.agents, strict=True):
-            if isinstance(each, Saved):
+            if hasattr(each, "restore"):
                 each.restore(state["agents"][str(index)])
 
     def restore(self, state: State) -> None:

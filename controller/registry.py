@@ -30,6 +30,7 @@ class Registry:
     def __init__(self, files: Iterable[Path] = ()) -> None:
         self.entries: dict[str, dict[str, list[Entry]]] = {role: {} for role in ROLES}
         self.broken: dict[str, str] = {}  # an installed plugin that fails stops only its users
+        self._idle: list[str] = []  # those that register nothing
         self._manager = pluggy.PluginManager("wakegrid")
         self._manager.add_hookspecs(hookspecs)
         for point in entry_points(group="wakegrid"):
@@ -42,13 +43,19 @@ class Registry:
     def _load(self, source: str, load: Callable[[], object]) -> None:
         found: list[tuple[str, str, Any]] = []
         plugin = None
+
+        def register(role: str, kind: str, target: Any) -> None:
+            if not isinstance(kind, str):
+                raise TypeError(f"register takes the {role}'s name first, not {kind!r}")
+            found.append((role, kind, target))
+
         try:
             plugin = load()
             self._manager.register(plugin, name=source)
             self._manager.check_pending()
             for role in ROLES:
                 hook = getattr(self._manager.hook, f"register_{role}s")
-                hook(register=lambda kind, target, role=role: found.append((role, kind, target)))
+                hook(register=partial(register, role))
         except (Exception, SystemExit) as error:
             self.broken[source] = f"{type(error).__name__}: {error}"
             return
@@ -56,6 +63,8 @@ class Registry:
             # Hooks are called for one plugin at a time, so that a failure has a name.
             if self._manager.is_registered(plugin):
                 self._manager.unregister(plugin)
+        if not found:
+            self._idle.append(source)
         for role, kind, target in found:
             self.entries[role].setdefault(kind, []).append(Entry(target, source))
 
@@ -65,7 +74,10 @@ class Registry:
         if not entries:
             message = f"unknown {role} '{kind}'; {suggest(kind, self.entries[role])}"
             broken = (f" Plugin {name} failed to load: {why}." for name, why in self.broken.items())
-            raise LookupError(message + "".join(broken))
+            idle = (
+                f" Plugin {name} registers nothing; is @hookimpl missing?" for name in self._idle
+            )
+            raise LookupError("".join([message, *broken, *idle]))
         if len(entries) > 1:
             sources = " and ".join(entry.source for entry in entries)
             raise LookupError(f"the {role} '{kind}' is registered by {sources}; rename one")
@@ -74,9 +86,10 @@ class Registry:
             return Path(target)
         try:
             return pkgutil.resolve_name(target) if isinstance(target, str) else target
-        except (ImportError, AttributeError, SyntaxError) as error:
+        except (Exception, SystemExit) as error:
+            cause = f"{type(error).__name__}: {error}"
             raise LookupError(
-                f"the {role} '{kind}' of {entries[0].source} failed to load: {error}"
+                f"the {role} '{kind}' of {entries[0].source} failed to load: {cause}"
             ) from error
 
 

@@ -1,0 +1,163 @@
+"""Runs a plugin in the real loop, through outages, and checks what every part promises."""
+
+import json
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from wakegrid.controller.arrays import Floats2, State
+from wakegrid.controller.assembly import Parts, assemble
+from wakegrid.controller.conformance.findings import Findings, same
+from wakegrid.controller.loop import Loop
+from wakegrid.controller.protocols import Reporting, Stateful
+from wakegrid.controller.reporting.results import Results
+from wakegrid.controller.setup import Setup
+from wakegrid.controller.site import Site
+from wakegrid.controller.step import Step
+from wakegrid.controller.store import checkpoint
+from wakegrid.controller.store.files import plain
+from wakegrid.controller.store.recorder import Recorder
+
+STEPS, MIN_STEPS = 240, 120
+SEED = 1
+STEP_FIELDS = ("time_s", "index", "readings", "previous", "applied", "command", "response")
+_MEMBERS = (
+    *("signals", "command", "simulated", "read", "write", "reset", "agents", "spaces", "observe"),
+    *("decode", "safe_law", "tally", "actions", "act", "adopt", "inspect", "limit", "advise"),
+    *("state", "restore"),
+)
+
+Watch = Callable[[Parts, Findings], Parts]
+"""Returns the parts with the plugin's methods wrapped in checks."""
+
+
+def wrapped(part: object, **methods: Any) -> Any:
+    """What the loop uses of `part`, with some methods replaced."""
+    members = {name: getattr(part, name) for name in _MEMBERS if hasattr(part, name)}
+    return SimpleNamespace(**members | {name: methods[name] for name in methods.keys() & members})
+
+
+def blank(step: Step) -> str:
+    """Take readings away, on a fixed schedule. Returns which."""
+    index = step.index
+    if index == 0 or 60 <= index < 66:
+        step.readings[:] = np.nan
+        return "every reading"
+    if 20 <= index < 26:
+        step.readings[:, 0] = np.nan
+        return f"the readings of {step.agents[0]}"
+    if 35 <= index < 35 + min(len(step.signals), 15):
+        step.readings[index - 35] = np.nan
+        return step.signals[index - 35]
+    return ""
+
+
+class _Exposed(Loop):
+    """Loses readings, and lets exceptions through."""
+
+    findings: Findings
+
+    def sense(self) -> Floats2:
+        self.findings.when = f"first at step {self.step.index}"
+        readings = super().sense()
+        if missing := blank(self.step):
+            self.findings.when += f", with {missing} missing"
+        return readings
+
+    def _guarded(self, work: Callable[[], None]) -> None:
+        work()
+
+
+@dataclass
+class Trace:
+    steps: list[Any] = field(default_factory=list)  # each one's readings and commands
+    checkpoints: dict[int, State] = field(default_factory=dict)  # by step
+    state: State | None = None  # the plugin's, at the end
+
+    def follows(self, other: "Trace") -> bool:
+        """Does this run equal the end of `other`?"""
+        ending = other.steps[-len(self.steps) :]
+        return same(self.steps, ending) and same(self.state, other.state)
+
+
+@dataclass(frozen=True)
+class Bench:
+    site: Site
+    findings: Findings
+    pick: Callable[[Parts], Any]  # finds the plugin
+    steps: int = STEPS
+
+    def __post_init__(self) -> None:
+        if self.steps < MIN_STEPS:
+            raise ValueError(f"steps must be at least {MIN_STEPS}, to get past the outages")
+
+    def parts(self) -> "closing[Parts]":
+        return closing(assemble(self.site, Setup(self.site.settings.period_s, SEED)))
+
+    def run(
+        self, watch: Watch | None = None, start: State | None = None, doing: str = "running it"
+    ) -> Trace | None:
+        """None if the run ends in an exception."""
+        with self.findings.attempt(doing), self.parts() as parts:
+            plugin, trace = self.pick(parts), Trace()
+            watched = watch(parts, self.findings) if watch else parts
+            recorder = Recorder(watched, None)
+            loop = _Exposed(watched, recorder.add)
+            loop.findings = self.findings
+            if start:
+                loop.restore(start)
+                recorder.rewind(loop.step.index)
+            while (index := loop.step.index) < self.steps:
+                pause = index in (23, self.steps - 37)  # one in an outage, and one late
+                if pause or recorder.count == recorder.capacity:
+                    recorder.flush()
+                if pause:
+                    trace.checkpoints[index] = self._stored(loop)
+                loop.cycle()
+                trace.steps.append([loop.step.readings.copy(), loop.step.command.copy()])
+            self.findings.when = ""
+            recorder.flush()
+            trace.state = self._stored(plugin) if isinstance(plugin, Stateful) else None
+            if watch:
+                self.report(plugin)
+            return trace
+        return None
+
+    def _stored(self, part: Stateful) -> State:
+        self.findings.when = ""
+        with self.findings.attempt("saving a checkpoint"):
+            return checkpoint.unpack(checkpoint.pack(part.state()))
+        return {}
+
+    def report(self, plugin: Any) -> None:
+        with self.findings.attempt("reporting"):
+            results = Results()
+            if hasattr(plugin, "describe"):
+                plugin.describe(results)
+            if isinstance(plugin, Reporting):
+                plugin.report(results)
+            results.figures = plain(results.figures)
+            Results.model_validate_json(json.dumps(plain(results.model_dump())))
+
+    def examine(self, watch: Watch) -> Trace | None:
+        """The watched run, if it ends and can be repeated."""
+        if (first := self.run(watch)) is None or (again := self.run()) is None:
+            return None
+        if not self.findings.require(
+            again.follows(first),
+            "the same seed gives another result; draw random numbers from setup.rng only, "
+            "read no clock, and share no state between instances",
+        ):
+            return None
+        for state in filter(None, first.checkpoints.values()):
+            if resumed := self.run(start=state, doing="resuming from a checkpoint"):
+                self.findings.require(
+                    resumed.follows(first),
+                    "a run resumed from a checkpoint goes differently; name all that changes in "
+                    "`saved`, or keep it through state() and restore()",
+                )
+        return first
