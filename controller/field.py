@@ -76,6 +76,7 @@ class Field:
         self.loop = FieldLoop(parts, self._journal)
         self.loop_seconds = 0.0
         self._cadence: Cadence | None = None
+        self.published: Results | None = None  # the last results stored while running
         self._fallbacks = 0
         self._unconfirmed: list[str] | None = None  # None until neutral has been sent
 
@@ -185,6 +186,7 @@ class Field:
         """Lets `report` and `export` work on a run that goes on for months."""
         if self._period_s and not self.loop.failure:
             results, table = gather(self.loop, self.loop_seconds, self), policy_table(self._parts)
+            self.published = results
             self._record.later(lambda: store(self._folder, results, table))
 
     @property

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
@@ -12,6 +12,8 @@ from wakegrid.controller.assembly import Parts, assemble
 from wakegrid.controller.errors import InputError, RunError
 from wakegrid.controller.field import Field
 from wakegrid.controller.identity import identity, require_same
+from wakegrid.controller.live.feed import Feed
+from wakegrid.controller.live.link import Link
 from wakegrid.controller.reporting.publish import gather, publish
 from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.setup import Setup
@@ -65,6 +67,7 @@ def run(
     seed = before.get("seed", 0) if seed is None else seed
     events, stop = Events(), stop or threading.Event()
     with ExitStack() as stack:
+        link = None if serve is None else stack.enter_context(closing(Link(serve, events.log)))
         progress("Preparing", 0, None)
         parts = assemble(site, Setup(site.settings.period_s, seed, events.log, write=write), agents)
         stack.callback(parts.close)
@@ -87,7 +90,7 @@ def run(
         if steps and steps < loop.step.index:
             raise InputError(f"{out} has {loop.step.index:,} steps already; --steps is the total")
         events.log.info("run_started", step=loop.step.index, seed=seed, resumed=resume, write=write)
-        driver.run(steps, stop, lambda done: progress("Running", done, steps))
+        _drive(driver, steps, stop, progress, link)
         events.log.info("run_stopped" if stop.is_set() else "run_finished", step=loop.step.index)
         progress("Writing the report", 0, None)
         results = gather(loop, driver.loop_seconds, driver)
@@ -99,6 +102,27 @@ def run(
             cause = f"{type(failure).__name__}: {failure}"
             raise RunError(f"a plugin failed ({cause}), and the safe law took over") from failure
     return Run(folder.path, results, stop.is_set())
+
+
+def _drive(
+    driver: Simulation | Field,
+    steps: int | None,
+    stop: threading.Event,
+    progress: Progress,
+    link: Link | None,
+) -> None:
+    if link is None:
+        driver.run(steps, stop, lambda done: progress("Running", done, steps))
+        return
+    feed = Feed(link, driver, steps)
+    print(f"Live page: {link.url}", flush=True)
+
+    def between_steps(done: int) -> None:
+        feed.tick()
+        progress("Running", done, steps)
+
+    driver.run(steps, stop, between_steps)
+    feed.finish()
 
 
 def _faults(parts: Parts) -> list[tuple[str, str]]:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from wakegrid.controller.reporting.results import Chart, Map
 
@@ -51,6 +52,9 @@ def _chart(axes: Axes, chart: Chart) -> None:
         if spread is not None:
             axes.fill_between(x, y - spread, y + spread, color=drawn.get_color(), alpha=0.2, lw=0)
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label, yscale="log" if chart.log_y else "linear")
+    if all(x % 1 == 0 for line in chart.lines for x in line.x if x is not None):
+        whole = MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+        axes.xaxis.set_major_locator(whole)
     if chart.log_y:
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
@@ -80,20 +84,31 @@ def _map(figure: Figure, axes: Axes, drawn: Map) -> None:
         )
     else:
         axes.add_collection(LineCollection(list(ends), color="#9aa5b1", linewidth=0.6))
-    two_sided = drawn.centre is not None
+    two_sided, values = drawn.centre is not None, np.array(drawn.values, dtype=float)
+    known = values[np.isfinite(values)]
+    level = known[0] if len(known) and not two_sided else drawn.centre or 0
+    flat = bool(np.all(known == level))  # a colour scale would have to invent its range
+    size = np.clip(4000 / len(places), 10, 28 if drawn.bars else 70)
     dots = axes.scatter(
         drawn.x,
         drawn.y,
-        c=np.array(drawn.values, dtype=float),
-        s=np.clip(4000 / len(places), 10, 28 if drawn.bars else 70),
+        c=values,
+        s=size,
         cmap=matplotlib.colormaps["coolwarm" if two_sided else "viridis"].with_extremes(bad="k"),
-        norm=CenteredNorm(drawn.centre or 0) if two_sided else None,
+        norm=CenteredNorm(level, 1 if flat else None) if two_sided or flat else None,
         plotnonfinite=True,
         edgecolor="#1f2933",
         linewidth=0.4,
         zorder=3,
     )
-    figure.colorbar(dots, label=drawn.value_label, shrink=0.8)
+    if flat:
+        shown = f"all {level:g}" if len(known) else "unknown"
+        axes.set_title(f"{drawn.value_label}: {shown}", loc="right", fontsize=10)
+    else:
+        figure.colorbar(dots, label=drawn.value_label, shrink=0.8)
+    if drawn.marked:
+        x, y = places[drawn.marked].T
+        axes.scatter(x, y, s=4 * size, facecolor="none", edgecolor="#b42318", zorder=4)
     if len(places) <= MAX_NAMED_AGENTS:
         for name, place, value in zip(drawn.names, places, drawn.values, strict=True):
             label = name if value is None or np.isnan(value) else f"{name}: {value:.3g}"

@@ -32,16 +32,16 @@ def write_report(folder: RunFolder, results: Results) -> None:
 
 
 def render(results: Results, template: str = "report.html") -> str:
-    return _templates().get_template(template).render(results=results, draw=draw)
+    return templates().get_template(template).render(results=results)
 
 
 @cache
-def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True
-    )
-    templates.filters["figure"] = figure
-    return templates
+def templates(*more: Path) -> jinja2.Environment:
+    """The report's templates, and those in `more` folders."""
+    loader = jinja2.FileSystemLoader([Path(__file__).parent, *more])
+    environment = jinja2.Environment(loader=loader, autoescape=True)
+    environment.filters["figure"], environment.globals["draw"] = figure, draw
+    return environment
 
 
 def figure(value: object) -> str:

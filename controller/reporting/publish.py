@@ -10,13 +10,18 @@ from wakegrid.controller.loop import Loop
 from wakegrid.controller.protocols import Reporting
 from wakegrid.controller.reporting.page import write_report
 from wakegrid.controller.reporting.results import Grid, Results
+from wakegrid.controller.site import Site
 from wakegrid.controller.store.files import plain, replacing, write_json
 from wakegrid.controller.store.folder import RunFolder
 
 
+def title(site: Site) -> str:
+    return f"{site.document.path.stem}: {site.learner.kind} on {site.plant.kind}"
+
+
 def gather(loop: Loop, loop_seconds: float, driver: object = None) -> Results:
     parts, site = loop.parts, loop.parts.site
-    results = Results(title=f"{site.document.path.stem}: {site.learner.kind} on {site.plant.kind}")
+    results = Results(title=title(site))
     clamped = dict(zip(("not_a_number", "range", "rate"), loop.limits.clamped, strict=True))
     results.figures |= {
         "steps": loop.step.index,

@@ -41,6 +41,7 @@ class Map(BaseModel):
     wires: list[tuple[float, float, float, float]] = Field(default_factory=list)
     bars: list[tuple[float, float, float, float]] = Field(default_factory=list)  # rotors
     shades: list[list[tuple[float, float]]] = Field(default_factory=list)  # wakes
+    marked: list[int] = Field(default_factory=list)  # agents drawn with a ring
     caption: str = ""
 
 

@@ -12,6 +12,7 @@ from wakegrid.controller.options import InputFile
 from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.saved import Saved
 from wakegrid.controller.setup import Setup
+from wakegrid.controller.step import Step
 from wakegrid.sim_backends.wind.farm import Farm, load_farm
 from wakegrid.sim_backends.wind.inflow import Wind, WindOptions, inflow_for
 from wakegrid.sim_backends.wind.outages import OutageOptions
@@ -126,6 +127,9 @@ class FlorisPlant(Saved):
                 f"The operation model {min(blind)} loses no power to yaw, so it overstates the "
                 "gain from steering; cosine-loss does not."
             )
+
+    def glance(self, step: Step, results: Results) -> None:
+        self.yardstick.glance(results)
 
     def report(self, results: Results) -> None:
         self.describe(results)

@@ -17,6 +17,10 @@ from wakegrid.sim_backends.wind.wakes import Wakes
 LAST_STEPS = 200
 MAX_SAMPLES = 4096
 CURVE_POINTS = 256
+GLANCE_WINDS, GLANCE_STRIDE = (
+    256,
+    128,
+)  # the live page solves so many winds, and one in so many steps
 
 Sample = tuple[float, Wind, float, float]
 """The step, its wind, the farm's power, and greedy's or NaN."""
@@ -33,6 +37,7 @@ class Yardstick:
         self._samples: list[Sample] = []
         self._last: deque[Sample] = deque(maxlen=LAST_STEPS)
         self._stride = 1
+        self._glanced: dict[Wind, float] = {}  # greedy's power
         self.power_sum_w = self.greedy_sum_w = 0.0
 
     def add(self, step: int, wind: Wind, power_w: float, greedy_w: float = math.nan) -> None:
@@ -56,6 +61,31 @@ class Yardstick:
 
         self._samples, self._last = samples("samples"), deque(samples("last"), maxlen=LAST_STEPS)
         self._stride, (self.power_sum_w, self.greedy_sum_w) = state["stride"], state["sums_w"]
+
+    def glance(self, results: Results) -> None:
+        """The gain so far, for the live page: no optimum, and few solves."""
+        samples, last = self._samples, list(self._last)
+        if not samples:
+            return
+        whole, recent = (self.power_sum_w, self.greedy_sum_w), _sums(last, {})
+        doubt = ""
+        if math.isnan(self.greedy_sum_w):
+            most = min(GLANCE_WINDS, 1 + last[-1][0] // GLANCE_STRIDE)
+            if len({each[1] for each in samples}) > most:
+                stride = max(GLANCE_STRIDE // self._stride, MAX_SAMPLES // GLANCE_WINDS)
+                samples = samples[::stride]
+                doubt = f", estimated from {len(samples):,} of its steps"
+            known = {each[1]: self._glanced.get(each[1], math.nan) for each in samples}
+            if new := [wind for wind, power_w in known.items() if math.isnan(power_w)]:
+                known.update(zip(new, self._greedy(np.array(new)).tolist(), strict=True))
+            self._glanced, whole, recent = known, _sums(samples, known), _sums(last, known)
+        for name, (power_w, greedy_w), span in (
+            ("gain_pct", recent, f"Over the last {len(last)} steps"),
+            ("run_gain_pct", whole, f"Over the run so far{doubt}"),
+        ):
+            if greedy_w > 0:  # not NaN
+                gain = results.figures[name] = _gain_pct(power_w, greedy_w)
+                results.headlines.append(f"{span}: {gain:+.2f} % against greedy.")
 
     def report(self, results: Results) -> None:
         if not self._samples:
@@ -144,6 +174,12 @@ class Yardstick:
 
 def _gain_pct(power: float, greedy: float) -> float:
     return round(100 * (power / greedy - 1), 9) + 0.0
+
+
+def _sums(samples: list[Sample], greedy_w: dict[Wind, float]) -> tuple[float, float]:
+    """The farm's power and greedy's, which is looked up by wind where it is known."""
+    greedy = sum(greedy_w.get(each[1], each[3]) for each in samples)
+    return sum(each[2] for each in samples), greedy
 
 
 def _table(samples: Iterable[Sample]) -> Floats2:

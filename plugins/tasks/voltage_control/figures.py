@@ -7,7 +7,7 @@ import numpy as np
 from wakegrid.controller.reporting.curve import Curve
 from wakegrid.controller.reporting.results import Chart, Line, Map, Results
 from wakegrid.controller.saved import Saved
-from wakegrid.controller.step import Block
+from wakegrid.controller.step import Block, Step
 from wakegrid.sim_backends.microgrid.network import REACTIVE, SIGNALS, SOURCE, VOLTAGE
 
 BAND_PU = 0.05
@@ -93,16 +93,33 @@ class Figures(Saved):
         results.charts.append(
             Chart(title="Bus voltages", x_label="Step", y_label="pu", lines=lines, caption=caption)
         )
-        network, (x, y) = self._task.network, self._task.positions()
-        results.maps.append(
-            Map(
-                title="The network and its last voltages",
-                names=list(network.names),
-                x=x.tolist(),
-                y=y.tolist(),
-                values=self.last_pu.tolist(),
-                value_label="Bus voltage, pu",
-                centre=1,
-                wires=[(*network.layout[a], *network.layout[b]) for a, b in network.buses.edges],
+        results.maps.append(self._map(self.last_pu))
+
+    def glance(self, step: Step, results: Results) -> None:
+        now = score(self._task, step.readings[None])
+        results.figures |= now
+        if not np.isnan(now["cost"]):
+            results.headlines.append(
+                f"The mean cost per DG is {now['cost']:.3g}, and {now['in_band_pct']:.0f} % of "
+                "the buses are within ±5 %."
             )
+        if self.curve.counts.any():
+            cost, in_band_pct = self.curve.mean()[:2]
+            results.figures |= {"run_cost": cost, "run_in_band_pct": in_band_pct}
+            results.headlines.append(
+                f"Over the run so far: a cost of {cost:.3g}, and {in_band_pct:.2f} % within ±5 %."
+            )
+        results.maps.append(self._map(step["voltage_pu"]))
+
+    def _map(self, voltage_pu: np.ndarray) -> Map:
+        network, (x, y) = self._task.network, self._task.positions()
+        return Map(
+            title="The network and its last voltages",
+            names=list(network.names),
+            x=x.tolist(),
+            y=y.tolist(),
+            values=voltage_pu.tolist(),
+            value_label="Bus voltage, pu",
+            centre=1,
+            wires=[(*network.layout[a], *network.layout[b]) for a, b in network.buses.edges],
         )

@@ -7,7 +7,8 @@ from wakegrid.controller.compiled import kernel
 from wakegrid.controller.reporting.curve import Curve
 from wakegrid.controller.reporting.results import Chart, Line, Map, Results
 from wakegrid.controller.saved import Saved
-from wakegrid.controller.step import Block
+from wakegrid.controller.step import Block, Step
+from wakegrid.plugins.tasks.wake_steering.kernels import mean_direction
 from wakegrid.sim_backends.wind.farm import Farm
 
 LAST, MOTION, TRAVEL, STARTS = range(4)
@@ -32,6 +33,23 @@ class Figures(Saved):
         self.power_sum_w += float(np.nansum(total))
         self.steps += len(block)
         _count_moves(block.commands, self._reach_deg, self.yaw)
+
+    def glance(self, step: Step, results: Results) -> None:
+        power_w, direction_deg = step["power_w"], mean_direction(step.readings)
+        if not np.isnan(power_w).all():
+            total = results.figures["power_w"] = float(np.nansum(power_w))
+            unread = np.isnan(power_w).sum()
+            subject = f"Without {unread} unread, the farm" if unread else "The farm"
+            results.headlines.append(f"{subject} makes {total / 1e6:,.2f} MW.")
+        if self.steps:
+            energy = results.figures["energy_mwh"] = self.power_sum_w * self._period_s / 3.6e9
+            results.headlines.append(
+                f"It made {energy:,.1f} MWh in its first {self.steps:,} steps."
+            )
+        drawn = farm_map(self._farm, np.nan_to_num(direction_deg), step.command)
+        if np.isnan(direction_deg):
+            drawn.bars, drawn.shades, drawn.caption = [], [], "The wind direction is unknown."
+        results.maps.append(drawn)
 
     def report(self, results: Results, direction_deg: float) -> None:
         hours = max(self.steps, 1) * self._period_s / 3600
