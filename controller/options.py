@@ -14,6 +14,7 @@ from pydantic import (
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from wakegrid.controller.errors import InputError, suggest
+from wakegrid.controller.inputs.text_file import expanded, input_path
 from wakegrid.controller.inputs.yaml_file import Document
 
 
@@ -46,7 +47,7 @@ class Options(BaseModel):
 
 def locate(path: Path, info: ValidationInfo) -> Path:
     """Resolve `path` against the folder of the file that names it; it must exist."""
-    found = ((info.context or {}).get("folder", Path()) / path.expanduser()).resolve()
+    found = input_path((info.context or {}).get("folder", Path()) / expanded(path))
     if not found.is_file():
         raise ValueError(f"there is no file {found}")
     return found

@@ -7,6 +7,7 @@ the same object as its anchor.
 
 import re
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from typing import Any
 import yaml
 
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.inputs.text_file import open_text, quote
+from wakegrid.controller.inputs.text_file import input_path, open_text, quote
 
 MAX_BYTES = 32 * 2**20  # a file and all that it includes
 MAX_DEPTH = 40  # levels of lists, mappings and includes
@@ -69,13 +70,21 @@ class Document:
         return f"{place}, {trail.removeprefix('.')}" if keys else place
 
 
+AFTER_READING: ContextVar[Callable[[Document], None]] = ContextVar(
+    "after_reading", default=lambda _: None
+)
+"""Lets a sweep follow the names of files that another library opens."""
+
+
 def read_yaml(path: Path, *, includes: bool = False) -> Document:
     """Read a YAML mapping. With `includes`, `!include other.yaml` stands for that file's data."""
     root = _Reader(path, includes, _Totals(), ()).read(depth=0)
     if not isinstance(root.value, dict):
         found = {list: "a list", type(None): "an empty file"}.get(type(root.value), "one value")
         raise InputError(f"{path}, line {root.line}: expected 'key: value' lines, found {found}")
-    return Document(path, root.value, root)
+    document = Document(path, root.value, root)
+    AFTER_READING.get()(document)
+    return document
 
 
 def parse_value(text: str) -> Any:
@@ -199,10 +208,10 @@ class _Reader:
     def _include(self, name: str, depth: int, line: int) -> _Node:
         if not name or "\0" in name:
             raise self._error(line, "!include needs a file name")
-        path, chain = self.path.parent / name, (*self.parents, self.path.resolve())
+        path, chain = self.path.parent / name, (*self.parents, input_path(self.path))
         self._count(_Node(None, path, line, height=1), depth, line)
         try:
-            target = path.resolve()
+            target = input_path(path)
         except (OSError, RuntimeError):
             raise self._error(line, f"cannot follow the path {quote(name)}") from None
         if target in chain:

@@ -1,24 +1,18 @@
 """`compare`: learners, seeds and site-file values, side by side."""
 
-import hashlib
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
-from itertools import product
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing
 from math import prod
 from pathlib import Path
 from typing import Any
 
-from wakegrid.controller.assembly import assemble
-from wakegrid.controller.errors import InputError
-from wakegrid.controller.identity import identity
+from wakegrid.controller.errors import InputError, RunError
 from wakegrid.controller.runner import Progress, Run
-from wakegrid.controller.setup import Setup
-from wakegrid.controller.simulation import DEFAULT_STEPS
-from wakegrid.controller.site import Site, load_site, parse_setting
 from wakegrid.controller.store.files import write_json
 from wakegrid.controller.store.folder import fresh_path, is_free, read_json
+from wakegrid.controller.sweep.cluster import connect, run_on_cluster
 from wakegrid.controller.sweep.local import run_locally
+from wakegrid.controller.sweep.planning import plan, rehearse
 from wakegrid.controller.sweep.summary import write_summary
 from wakegrid.controller.sweep.trial import Trial
 
@@ -41,6 +35,7 @@ def compare(
     """Run every learner, with every combination of the values in `vary`, on every seed.
 
     A learner may carry options: "lql:exponent=0.51". Trials already in `out` are not run again.
+    `cluster` is the address of a Dask scheduler; without it, this machine's cores do the work.
     """
     vary = vary or {}
     for name, value in {"--seeds": seeds, "--steps": steps, "--jobs": jobs}.items():
@@ -51,50 +46,45 @@ def compare(
         raise InputError(
             f"a sweep has 1 to {MAX_TRIALS:,} trials, and this one would have {size:,}"
         )
+    if cluster is not None and (jobs or not cluster.strip()):
+        raise InputError("--cluster takes a scheduler's address, and no --jobs: its workers decide")
     progress("Preparing", 0, None)
-    base = load_site(site, overrides)
-    variants = dict(_variants(base, learners, vary))
-    trials = [
-        trial
-        for label, changes in variants.items()
-        for trial in _trials(Path(site), label, {**(overrides or {}), **changes}, seeds, steps)
-    ]
-    folder = _folder(out, Path(site).stem)
-    files = {trial.key: folder / "trials" / f"{trial.key}.json" for trial in trials}
-    waiting = [trial for trial in trials if not files[trial.key].exists()]
-    for done, (trial, result) in enumerate(run_locally(Path(site), waiting, jobs), 1):
-        write_json(files[trial.key], result, indent=None)
-        progress("Comparing", len(trials) - len(waiting) + done, len(trials))
-    found = [read_json(files[trial.key]) | {"label": trial.label} for trial in trials]
-    return Run(folder, write_summary(folder, Path(site).stem, found), interrupted=False)
+    name, path = Path(site).stem, Path(site, "site.yaml") if Path(site).is_dir() else Path(site)
+    trials = list(plan(path, learners, vary, overrides or {}, seeds, steps))
+    # Seed 0 of every variant comes first, so that one that fails does so early.
+    unique = {trial.key: trial for trial in sorted(trials, key=lambda trial: trial.seed)}
+    waiting = [each for each in unique.values() if not (out and _file(Path(out), each).exists())]
+    rehearse(path, waiting)
+    done = len(unique) - len(waiting)
+
+    def show(workers: int = 1) -> None:
+        progress("Comparing" if workers else "Waiting for workers", done, len(unique))
+
+    with ExitStack() as stack:
+        if cluster and waiting:
+            progress("Connecting", 0, None)
+            client = stack.enter_context(closing(connect(cluster)))
+            results = run_on_cluster(client, path.absolute(), waiting, show)
+        else:
+            results = run_locally(path, waiting, jobs)
+        folder = _folder(out, name)
+        try:
+            show()
+            for trial, result in stack.enter_context(closing(results)):
+                write_json(_file(folder, trial), result, indent=None)
+                done += 1
+                show()
+        except KeyboardInterrupt:
+            raise RunError(
+                f"interrupted after {done:,} of {len(unique):,} trials; "
+                f"to continue, repeat the command with --out {folder}"
+            ) from None
+    found = [read_json(_file(folder, trial)) | {"label": trial.label} for trial in trials]
+    return Run(folder, write_summary(folder, name, found), interrupted=False)
 
 
-def _variants(
-    base: Site, learners: Sequence[str] | None, vary: Mapping[str, Sequence[Any]]
-) -> Iterator[tuple[str, dict[str, Any]]]:
-    own = base.document.data.get("learner") or {}
-    for learner, values in product(learners or [base.learner.kind], product(*vary.values())):
-        kind, *settings = learner.strip().split(":")
-        block = (own if own.get("kind") == kind else {"kind": kind}) | dict(
-            map(parse_setting, settings)
-        )
-        changes = dict(zip(vary, values, strict=True))
-        label = ", ".join([learner.strip(), *(f"{key}={value}" for key, value in changes.items())])
-        yield label, {"learner": block, **changes}
-
-
-def _trials(
-    path: Path, label: str, overrides: dict[str, Any], seeds: int, steps: int | None
-) -> list[Trial]:
-    site = load_site(path, overrides)
-    with closing(assemble(site, Setup(site.settings.period_s))) as parts:
-        if not parts.plant.simulated:
-            raise InputError(f"{site.plant.where}: compare needs a simulated plant")
-        steps = steps or site.settings.steps or getattr(parts.plant, "steps", None) or DEFAULT_STEPS
-    code = [hashlib.sha256(file.read_bytes()).hexdigest() for file in site.settings.plugins]
-    described = json.dumps([identity(site, simulated=True), code, steps], sort_keys=True)
-    digest = hashlib.sha256(described.encode()).hexdigest()[:16]
-    return [Trial(label, overrides, seed, steps, f"{digest}-{seed}") for seed in range(seeds)]
+def _file(folder: Path, trial: Trial) -> Path:
+    return folder / "trials" / f"{trial.key}.json"
 
 
 def _folder(out: str | Path | None, name: str) -> Path:

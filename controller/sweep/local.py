@@ -2,7 +2,7 @@
 
 import multiprocessing
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
@@ -15,7 +15,7 @@ from wakegrid.controller.sweep.trial import Trial, run_trial
 
 def run_locally(
     site: Path, trials: Sequence[Trial], jobs: int | None
-) -> Iterator[tuple[Trial, Any]]:
+) -> Generator[tuple[Trial, Any], None, None]:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     jobs = min(jobs or cores or 1, len(trials))
     if jobs <= 1:

@@ -6,6 +6,8 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from wakegrid.controller.assembly import assemble
 from wakegrid.controller.errors import RunError
 from wakegrid.controller.reporting.publish import gather
@@ -13,6 +15,7 @@ from wakegrid.controller.setup import Setup
 from wakegrid.controller.simulation import Simulation
 from wakegrid.controller.site import load_site
 from wakegrid.controller.store.files import plain
+from wakegrid.controller.sweep.bundle import Names
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,14 @@ class Trial:
     seed: int
     steps: int
     key: str  # names the result on disk; changes with anything that would change the result
+    names: Names  # the files that it reads
 
 
 def run_trial(site: Path, trial: Trial) -> dict[str, Any]:
     loaded = load_site(site, trial.overrides)
-    with closing(assemble(loaded, Setup(loaded.settings.period_s, trial.seed))) as parts:
+    setup = Setup(loaded.settings.period_s, trial.seed)
+    # One BLAS thread: trials fill the cores, and sums keep one order on any number of them.
+    with threadpool_limits(1), closing(assemble(loaded, setup)) as parts:
         simulation = Simulation(parts, None)
         simulation.run(trial.steps, Event(), lambda _: None)
         if failure := simulation.loop.failure:

@@ -1,0 +1,96 @@
+"""A sweep's trials: each variant checked, its files noted, and its results named."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from wakegrid.controller import protocols
+from wakegrid.controller.assembly import assemble, build, check_fit
+from wakegrid.controller.errors import InputError
+from wakegrid.controller.identity import identity
+from wakegrid.controller.setup import Setup
+from wakegrid.controller.simulation import DEFAULT_STEPS
+from wakegrid.controller.site import Site, load_site, parse_setting
+from wakegrid.controller.sweep.bundle import noting
+from wakegrid.controller.sweep.trial import Trial
+
+
+def plan(
+    path: Path,
+    learners: Sequence[str] | None,
+    vary: Mapping[str, Sequence[Any]],
+    overrides: Mapping[str, Any],
+    seeds: int,
+    steps: int | None,
+) -> Iterator[Trial]:
+    checksum = cache(_checksum)
+    for label, changes in dict(_variants(load_site(path, overrides), learners, vary)).items():
+        changes = {**overrides, **changes}
+        with noting() as names:
+            site = load_site(path, changes)
+            own_steps = _open_inputs(site)
+        length = steps or site.settings.steps or own_steps or DEFAULT_STEPS
+        # The site file counts by its values, so that a new comment costs no trial.
+        files = sorted(map(checksum, set(names.values()) - {str(path.resolve())}))
+        described = json.dumps([identity(site, simulated=True), files, length], sort_keys=True)
+        digest = hashlib.sha256(described.encode()).hexdigest()[:16]
+        for seed in range(seeds):
+            yield Trial(label, changes, seed, length, f"{digest}-{seed}", names)
+
+
+def rehearse(path: Path, trials: Sequence[Trial]) -> None:
+    """Build each learner once: a misfit shows now, and forked workers inherit its kernels."""
+    for trial in {repr(each.overrides["learner"]): each for each in trials}.values():
+        site = load_site(path, trial.overrides)
+        assemble(site, Setup(site.settings.period_s)).close()
+
+
+def _variants(
+    base: Site, learners: Sequence[str] | None, vary: Mapping[str, Sequence[Any]]
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    own = base.document.data.get("learner") or {}
+    for learner, values in product(learners or [base.learner.kind], product(*vary.values())):
+        kind, *settings = learner.strip().split(":")
+        block = (own if own.get("kind") == kind else {"kind": kind}) | dict(
+            map(parse_setting, settings)
+        )
+        changes = dict(zip(vary, values, strict=True))
+        label = ", ".join([learner.strip(), *(f"{key}={value}" for key, value in changes.items())])
+        yield label, {"learner": block, **changes}
+
+
+def _open_inputs(site: Site) -> int | None:
+    """Build the parts that read files, and return the plant's own length of run."""
+    setup = Setup(site.settings.period_s, episode_steps=site.settings.episode_steps)
+    task = build(site.task, setup, protocols.Task)
+    plant = build(site.plant, replace(setup, task=task, registry=site.registry), protocols.Plant)
+    try:
+        check_fit(site.plant, site.task.kind, task, plant)
+        if not plant.simulated:
+            raise InputError(f"{site.plant.where}: compare needs a simulated plant")
+        steps = getattr(plant, "steps", None)
+    finally:
+        for part in (plant, task):
+            getattr(part, "close", lambda: None)()
+    others = (site.learner, *site.guards, *site.advisors, *site.observers)
+    if any(_names_file(part.options.model_dump()) for part in others):  # it may name more
+        assemble(site, setup).close()
+    return steps
+
+
+def _names_file(value: object) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_names_file, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Path)
+
+
+def _checksum(path: str) -> str:
+    if Path(path).is_dir():
+        return ""
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
