@@ -24,7 +24,7 @@ def open_network(source: Path | str) -> Any:
     pandapower = require("pandapower", "grid")
     with warnings.catch_warnings(action="ignore"):
         if isinstance(source, str):
-            return _built_in(pandapower.networks, source)
+            return _built_in(require("pandapower.networks", "grid"), source)
         if source.stat().st_size > MAX_BYTES:
             raise InputError(f"{source}: larger than the limit of {MAX_BYTES // 2**20} MB")
         try:
