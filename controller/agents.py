@@ -1,6 +1,7 @@
 """A learner written for one agent, of which the core runs one per device."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -32,7 +33,7 @@ class _Team:
         self._hops = getattr(self.agent, "hops", 0)
         own = np.ones(len(setup.agents), np.bool_) if setup.only is None else setup.only
         self._own = np.flatnonzero(own)
-        self._generators = [setup.rng(f"agent/{setup.agents[index]}") for index in self._own]
+        self._generators = [setup.rng(f"agent/{name}") for name in compress(setup.agents, own)]
         self.agents = [self.agent(options, setup, rng) for rng in self._generators]
         self._acts: list[Callable[[Experience], Any]] = [each.act for each in self.agents]
         self._decisions = np.zeros(len(own), np.int64 if self.actions == "discrete" else float)

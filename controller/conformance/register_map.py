@@ -47,7 +47,7 @@ def check_map(register_map: str | Path, *, site: SiteFile = None) -> None:
         except InputError as error:
             refusals += error.problems
             continue
-        with findings.attempt("serving it"), _served(file, overrides), _parts(served) as parts:
+        with findings.attempt("serving it"), emulated(file, overrides), _parts(served) as parts:
             _compare(parts, truth, findings)
         return findings.conclude()
     raise not_started(findings.subject, refusals, site)
@@ -72,7 +72,7 @@ def _over_modbus(site: Site, direct: Parts, given: str | Path) -> dict[str, Any]
 
 
 @contextmanager
-def _served(file: Path, overrides: dict[str, Any]) -> Iterator[None]:
+def emulated(file: Path, overrides: dict[str, Any]) -> Iterator[None]:
     stop, ready = Event(), Event()
     with ThreadPoolExecutor(1) as pool:
         job = pool.submit(

@@ -1,0 +1,185 @@
+import itertools
+import runpy
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import yaml
+
+from wakegrid.controller import Advice, InputError, Response, Saved, conformance, init
+from wakegrid.controller.conformance import ConformanceError
+from wakegrid.controller.conformance.register_map import emulated
+from wakegrid.controller.registry import Registry
+from wakegrid.controller.starters import free_ports
+
+LINE = Path(__file__).parents[2] / "examples" / "line_of_eight"
+Line, KeepFirstOn = map(runpy.run_path(str(LINE / "line.py")).get, ("Line", "KeepFirstOn"))
+BUILT_IN = [
+    (role, kind)
+    for role, kinds in Registry().entries.items()
+    for kind, entries in kinds.items()
+    if role != "starter" and entries[0].source.startswith("wakegrid.")
+]
+KNOWN_FAULTS = {
+    "integrator": "between the task's command.low and command.high",
+    "scalable_actor_critic": "learns from rewards where observation.valid is False",
+}
+GENERATORS = [{"bus": bus, "p_mw": 0.3, "sn_mva": 0.5} for bus in (13, 32)]
+
+
+def problems(role, *arguments, **keywords):
+    try:
+        getattr(conformance, f"check_{role}")(*arguments, **keywords)
+    except ConformanceError as error:
+        assert all(each in str(error) for each in error.problems)
+        return error.problems
+    return ()
+
+
+@pytest.mark.parametrize(("role", "kind"), [each for each in BUILT_IN if each[1] != "modbus"])
+def test_built_ins_conform(role, kind, site):
+    path = None
+    if kind in ("volt_var", "sunspec"):
+        task = {"kind": "voltage_control", "network": "case33bw", "generators": GENERATORS}
+        path = site(task=task, plant={"kind": "microgrid"})
+    elif kind in ("twin", "adaptive_table", "lookup_table"):
+        path = site(learner={"kind": "adaptive_table" if kind == "twin" else "hold"})
+    found = problems(role, kind, site=path)
+    if len(found) == 1 and kind in KNOWN_FAULTS and KNOWN_FAULTS[kind] in found[0]:
+        pytest.xfail(found[0])
+    assert not found
+
+
+def test_the_modbus_plant_conforms_and_other_parts_are_kept_from_devices(tmp_path):
+    path = init("modbus", tmp_path)
+    data = yaml.safe_load(path.read_text())
+    for device, port in zip(data["plant"]["devices"], free_ports(3), strict=True):
+        device["port"] = port
+    path.write_text(yaml.safe_dump(data))
+    with emulated(path, {}):
+        conformance.check_plant("modbus", site=path)
+        with pytest.raises(InputError, match="commands no devices"):
+            conformance.check_learner("hold", site=path)
+
+
+def test_a_task_and_a_plant_from_another_field_need_no_site():
+    conformance.check_task(KeepFirstOn, {"nodes": 5})
+    conformance.check_plant(Line)
+
+
+class Part(Saved):
+    actions = "discrete"
+
+    def __init__(self, options, setup):
+        self.setup, self.total = setup, 0.0
+
+
+def part(base=Part, **members):
+    return type("Broken", (base,), members)
+
+
+def all_of(value):
+    return np.full(8, value)
+
+
+def count(self, by=1):
+    self.total += by
+    return all_of(int(self.total) % 7 // 4)
+
+
+def observing(**values):
+    def observe(self, step):
+        seen = KeepFirstOn.observe(self, step)
+        for name, value in values.items():
+            setattr(seen, name, value.copy())
+        return seen
+
+    return part(KeepFirstOn, observe=observe)
+
+
+def reading(change):
+    return part(Line, read=lambda self: change(*Line.read(self)))
+
+
+def stamp(results):
+    results.figures["when"] = object()
+
+
+TICKS = itertools.count()
+BROKEN = [
+    ("learner", part(), "lacks act"),
+    ("learner", part(Options=dict), "must subclass"),
+    ("learner", part(act=lambda *_: [0] * 8), "not list"),
+    ("learner", part(act=lambda *_: all_of(0.0)), "int64, of shape (8,), not float64"),
+    ("learner", part(act=lambda *_: all_of(2)), "actions from 0 to 1"),
+    ("learner", part(act=lambda *_: all_of(2.0), actions="setpoint"), "command.high"),
+    ("learner", part(act=lambda *_: all_of(np.nan), actions="setpoint"), "finite set-point"),
+    ("learner", part(act=lambda *_: all_of(0.0), actions="real"), "not 'real'"),
+    ("learner", part(act=lambda _, seen: all_of(int(seen.raw[0, 0]))), "every reading missing"),
+    ("learner", part(act=lambda _, seen: seen.reward.fill(9) or all_of(0)), "observation.reward"),
+    ("learner", part(act=lambda *_: all_of(next(TICKS) % 7 // 4)), "same seed"),
+    ("learner", part(act=lambda self, _: count(self)), "resumed from a checkpoint"),
+    ("learner", part(act=lambda *_: all_of(0), saved=("setup",)), "saving a checkpoint"),
+    ("learner", part(act=lambda s, seen: count(s, seen.reward[1]), saved=("total",)), "learns"),
+    ("learner", part(act=lambda *_: all_of(0), report=lambda _, r: stamp(r)), "reporting"),
+    ("guard", part(), "both `inspect` and `limit`"),
+    ("guard", part(inspect=lambda _, step, trip: step.command.fill(1)), "change step.command"),
+    ("guard", part(inspect=lambda _, step, trip: step.readings.fill(1)), "only to NaN"),
+    ("guard", part(inspect=lambda _, step, trip: trip([0], Response.HOLD, "x")), "the mask"),
+    ("guard", part(inspect=lambda _, step, trip: trip(True, Response.OK, "x")), "HOLD, SAFE"),
+    ("guard", part(limit=lambda _, step: step.command.clip(0, 0)), "in place"),
+    ("guard", part(limit=lambda _, step: np.copyto(step.command, step["on"])), "finite"),
+    ("advisor", part(advise=lambda *_: "stop"), "an Advice"),
+    ("advisor", part(advise=lambda *_: Advice(prior=1)), "no `adopt`"),
+    ("advisor", part(advise=lambda _, step: step.previous.fill(0)), "step.previous"),
+    ("observer", part(on_step=lambda _, step: step.command.fill(0)), "step.command"),
+    ("observer", part(on_step=lambda _, step: int(step["on"][0])), "ValueError"),
+    ("observer", part(on_step=lambda s, _: s.setup.task.command.neutral.fill(1)), "differently"),
+    ("task", part(KeepFirstOn, safe_law=lambda _, step: step["on"]), "safe_law must be finite"),
+    ("task", part(KeepFirstOn, decode=lambda *_: None), "decode must fill"),
+    ("task", part(KeepFirstOn, saved=("agents",), restore=lambda *_: 1 / 0), "resuming"),
+    ("task", observing(state=all_of(2)), "observation.state"),
+    ("task", observing(reward=all_of(np.nan)), "reward must be finite"),
+    ("plant", reading(lambda time_s, on: (time_s, on[0])), "shape (1, 8)"),
+    ("plant", reading(lambda time_s, on: (0.0, on)), "move forward"),
+    ("plant", reading(lambda time_s, on: (time_s, on + np.inf)), "not infinite"),
+    ("plant", part(Line, write=lambda _, command: command.fill(0)), "must not change"),
+    ("plant", part(Line, saved=("on", "time_s")), "resumed from a checkpoint"),
+    ("plant", part(Line, simulated=False), "without setup.write"),
+]
+
+
+@pytest.fixture(scope="module")
+def line(tmp_path_factory):
+    path = Path(shutil.copytree(LINE, tmp_path_factory.mktemp("kit") / "line"), "site.yaml")
+    path.write_text(path.read_text().replace("episode_steps: 12\n", ""))
+    return path
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize(("role", "broken", "told"), BROKEN, ids=[each[2] for each in BROKEN])
+def test_broken_plugins_are_caught(role, broken, told, line):
+    assert told in "\n".join(problems(role, broken, site=line))
+
+
+def test_sound_plugins_pass_and_all_faults_come_together(line):
+    assert not problems("observer", part(on_step=lambda *_: None), site=line)
+    assert not problems("learner", part(act=lambda s, _: count(s), saved=("total",)), site=line)
+    broken = part(act=lambda self, seen: seen.reward.fill(9) or count(self) * 2)
+    assert len(problems("learner", broken, site=line)) >= 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "told"),
+    [
+        ("address: 0, type: int32", "address: 0, type: int16", "power_w of"),
+        ("min: -30", "min: 0", "does not span"),
+        ("wind_speed_ms", "wind_speed", "lacks the signal wind_speed_ms"),
+        ("address: 2,", "address: 1,", "share the register"),
+    ],
+)
+def test_broken_maps_are_caught(old, new, told, tmp_path, site):
+    path = tmp_path / "acme.yaml"
+    path.write_text(Registry().resolve("map", "turbine").read_text().replace(old, new))
+    assert told in "\n".join(problems("map", path, site=site()))
