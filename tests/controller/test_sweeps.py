@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import floris
+import matplotlib
 import pandas as pd
 import pytest
 import yaml
@@ -86,6 +87,9 @@ def dask(tmp_path):
         command = [sys.executable, "-m", "dask", *words, "--host", "127.0.0.1", "--no-dashboard"]
         command += ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", "scheduler.json"]
         env = os.environ | {"HOME": str(home), "TMPDIR": str(home), "FATAL": str(home / "killed")}
+        env["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = "3s"  # not 30, to give up on the dead
+        env["DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED"] = "False"  # it slows the imports
+        env["MPLCONFIGDIR"] = matplotlib.get_cachedir()
         children.append(subprocess.Popen(command, cwd=home, env=env))
         return children[-1]
 
