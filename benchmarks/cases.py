@@ -52,6 +52,14 @@ def scattered12(folder: Path, *, physics: Physics = "gch") -> Path:
     return _farm(folder, "scattered12", points.round().tolist(), physics)
 
 
+def scattered(folder: Path, count: int) -> Path:
+    """Turbines on a skewed lattice, 6 D by 5 D, each up to 1 D out of place."""
+    column, row = np.divmod(np.arange(count), max(int(count**0.5), 1))
+    lattice = np.column_stack([6 * column + 0.7 * row, 5 * row + 0.7 * column])
+    points = DIAMETER_M * (lattice + np.random.default_rng(count).uniform(-1, 1, lattice.shape))
+    return _farm(folder, f"scattered{count}", points.round().tolist(), "gch")
+
+
 def horns_rev_1(folder: Path, *, physics: Physics = "gch") -> Path:
     """Eighty V80 turbines, in UTM coordinates."""
     x, y, power, thrust = _literals(

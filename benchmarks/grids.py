@@ -38,6 +38,25 @@ def island(folder: Path, copies: int) -> Path:
     return write_yaml(folder / f"site_island{copies}.yaml", site)
 
 
+def random_island(folder: Path, count: int) -> Path:
+    """A site on a random tree with a few loops, a DG on each bus and a load on every other."""
+    rng = np.random.default_rng(count)
+    droop = {"mp_rad_s_per_w": 1e-4, "nq_v_per_var": 0.001, "rating_va": 1e5}
+    ends = [(bus, int(rng.integers(max(bus - 8, 0), bus))) for bus in range(1, count)]
+    ends += [(bus, bus - 11) for bus in range(11, count, 15)]
+    network = {
+        "nominal_voltage_v": 480,
+        "nominal_frequency_hz": 60,
+        "generators": [{"bus": bus, "r_ohm": 0.03, "x_ohm": 0.13, **droop} for bus in range(count)],
+        "lines": [{"from_bus": a, "to_bus": b, "r_ohm": 0.2, "x_ohm": 0.15} for a, b in ends],
+        "loads": [{"bus": bus, "r_ohm": 3.0, "x_ohm": 1.0} for bus in range(0, count, 2)],
+    }
+    path = write_yaml(folder / "network.yaml", network)
+    plant = {"kind": "microgrid", "loads": {"spread": 0.2, "walk": 0.02}}
+    site = {"task": {"kind": "voltage_control", "network": path.name}, "plant": plant}
+    return write_yaml(folder / "site.yaml", site | {"period_s": 1})
+
+
 def oberrhein(folder: Path) -> Path:
     site = {
         "task": {"kind": "voltage_control", "network": "mv_oberrhein", "rating_per_p": 2.75},

@@ -16,14 +16,14 @@ def main() -> None:
     for copies in (6, 60):
         with cases.scratch() as folder:
             site, count = grids.island(folder, copies), grids.BUSES * copies
-            pairs = [(_pandapower_step_s(count), step_cost(site, STEPS)) for _ in range(REPEATS)]
+            pairs = [(pandapower_step_s(count), step_cost(site, STEPS)) for _ in range(REPEATS)]
         peer, ours = min(each for each, _ in pairs), min(each.seconds for _, each in pairs)
         figures = (f"{peer * 1e3:.1f}", f"{ours * 1e6:.0f}", f"{peer / ours:.1f}")
         rows.append([f"{count:,}", *figures, f"{pairs[-1][1].mebibytes:.0f}"])
     print_table(["DGs", "pandapower, ms", "Wakegrid, µs", "Ratio", "Peak memory, MiB"], rows)
 
 
-def _pandapower_step_s(count: int) -> float:
+def pandapower_step_s(count: int) -> float:
     """A radial feeder with a load and a DG on each bus."""
     import pandapower as pp
 

@@ -57,10 +57,10 @@ def _ratios() -> Iterator[list[str]]:
         ]
 
 
-def floris_step_s(farm: Path, directions: np.ndarray | None) -> float:
+def floris_step_s(farm: Path, directions: np.ndarray | None, steps: int = FLORIS_STEPS) -> float:
     model = FlorisModel(farm)
     model.run()
-    offsets = np.random.default_rng(0).uniform(-25, 25, (FLORIS_STEPS, 1, model.n_turbines))
+    offsets = np.random.default_rng(0).uniform(-25, 25, (steps, 1, model.n_turbines))
     start = time.perf_counter()
     for step, yaw in enumerate(offsets):
         if directions is None:
@@ -69,7 +69,7 @@ def floris_step_s(farm: Path, directions: np.ndarray | None) -> float:
             model.set(wind_directions=[directions[step]], yaw_angles=yaw)
         model.run()
         model.get_turbine_powers()
-    return (time.perf_counter() - start) / FLORIS_STEPS
+    return (time.perf_counter() - start) / steps
 
 
 def _footprint() -> Iterator[list[str]]:

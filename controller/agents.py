@@ -4,11 +4,10 @@ from collections.abc import Callable
 from itertools import compress
 from typing import Any, NamedTuple
 
-import networkx as nx
 import numpy as np
 
 from wakegrid.controller.arrays import Floats, Ints, State
-from wakegrid.controller.graph import within_hops
+from wakegrid.controller.graph import Rewards
 from wakegrid.controller.options import Options
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Observation
@@ -30,24 +29,18 @@ class _Team:
     agent: Any
 
     def __init__(self, options: Options, setup: Setup) -> None:
-        self._hops = getattr(self.agent, "hops", 0)
+        self._rewards = Rewards(getattr(self.agent, "hops", 0))
         own = np.ones(len(setup.agents), np.bool_) if setup.only is None else setup.only
         self._own = np.flatnonzero(own)
         self._generators = [setup.rng(f"agent/{name}") for name in compress(setup.agents, own)]
         self.agents = [self.agent(options, setup, rng) for rng in self._generators]
         self._acts: list[Callable[[Experience], Any]] = [each.act for each in self.agents]
         self._decisions = np.zeros(len(own), np.int64 if self.actions == "discrete" else float)
-        self._near: dict[nx.Graph, Any] = {}
 
     actions = "discrete"
 
     def act(self, seen: Observation) -> Ints | Floats:
-        reward, own = seen.reward, self._own
-        if self._hops:
-            if seen.graph not in self._near:
-                self._near[seen.graph] = within_hops(seen.graph, self._hops)
-            near = self._near[seen.graph]
-            reward = np.add.reduceat(reward[near.members], near.starts[:-1])
+        reward, own = self._rewards.of(seen.reward, seen.graph), self._own
         columns = (
             seen.state,
             seen.raw.T,

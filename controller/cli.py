@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -189,8 +190,9 @@ def plugins(context: typer.Context) -> None:
 @plugins_app.command()
 def new(folder: Annotated[Path, typer.Argument(metavar="DIR", show_default=False)]) -> None:
     """Write a plugin package that installs and passes its tests."""
+    quoted = shlex.quote(str(folder.resolve()))
     print(
-        f"Wrote {controller.new_plugin(folder)}. Next: pip install -e {folder}, then pytest there"
+        f"Wrote {controller.new_plugin(folder)}. Next: pip install -e {quoted}, then pytest there"
     )
 
 

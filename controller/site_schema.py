@@ -34,7 +34,7 @@ def schema(site: str | Path | None = None) -> dict[str, Any]:
         kinds = [kind for each, kind in models if each == role]
         cases = []
         for kind in kinds:
-            options = described(models[role, kind]) | {"title": kind}
+            options: dict[str, Any] = described(models[role, kind]) | {"title": kind}
             options["description"] = (factories[role, kind].__doc__ or "").partition("\n")[0]
             options["properties"] = {"kind": {"const": kind}, **options["properties"]}
             chosen = {
@@ -46,7 +46,7 @@ def schema(site: str | Path | None = None) -> dict[str, Any]:
         named = {"kind": {"type": "string", "examples": kinds}}  # a site may bring other kinds
         return {"properties": named, "required": ["kind"]} | ({"allOf": cases} if cases else {})
 
-    top = described(Settings) | {"title": "Wakegrid site file"}
+    top: dict[str, Any] = described(Settings) | {"title": "Wakegrid site file"}
     keys = top["properties"] = dict(top["properties"])
     for key, role in BLOCKS.items():
         keys[key] = keys[key] | block(role)

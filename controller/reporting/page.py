@@ -15,6 +15,10 @@ from wakegrid.controller.store.folder import RunFolder, read_json
 
 def report(run: str | Path) -> Path:
     """Draw the run's report.html again, and return its path."""
+    if Path(run, "trials").is_dir():
+        from wakegrid.controller.sweep.summary import redraw  # it imports this module
+
+        return redraw(Path(run))
     folder = RunFolder.open(run)
     if not folder.results.exists():
         raise InputError(f"{run}: this run has no results yet; let it finish, or --resume it")

@@ -15,6 +15,7 @@ from scipy.spatial import KDTree
 from wakegrid.controller.arrays import Floats
 from wakegrid.controller.errors import InputError, suggest
 from wakegrid.controller.inputs.table import read_table
+from wakegrid.controller.inputs.text_file import input_path
 from wakegrid.controller.inputs.yaml_file import read_yaml
 from wakegrid.controller.setup import numbered
 from wakegrid.sim_backends.wind.windio_file import is_windio, read_windio
@@ -159,7 +160,7 @@ def _default_physics(x: Any, y: Any, turbines: Any) -> dict[str, Any]:
 def _turbine(layout: Path, name: str) -> dict[str, Any]:
     library = {file.stem.lower(): file for file in _LIBRARY.glob("*.yaml")}
     file = library.get(name.lower(), layout.parent / name)
-    if not file.is_file():
+    if not input_path(file).is_file():
         known = (each.stem for each in library.values())
         raise InputError(f"{layout}: no turbine type or file '{name}'; {suggest(name, known)}")
     return read_yaml(file).data

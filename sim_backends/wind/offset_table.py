@@ -115,9 +115,10 @@ def _groups(farm: Farm, direction_deg: float) -> Iterator[tuple[Ints, Floats2]]:
     off_axis = across / (diameter + CONE * np.maximum(downwind, 0))
     waked = (downwind > 0.1) & (downwind < REACH_D * diameter) & (off_axis < 1)
     touched: Floats2 = (waked | np.eye(len(x), dtype=bool)).astype(float)
-    clashes, group = np.asarray(touched @ touched.T > 0), np.full(len(x), -1)
-    for turbine in np.argsort(x)[waked.any(axis=1)[np.argsort(x)]]:
-        taken = set(group[clashes[turbine]].tolist())
+    shared, group = np.dot(touched, touched.T), np.full(len(x), -1)
+    steering = np.flatnonzero(waked.any(axis=1))
+    for turbine in steering[np.argsort(x[steering])]:
+        taken = set(group[shared[turbine] > 0].tolist())
         group[turbine] = min(set(range(len(taken) + 1)) - taken)
     remoteness = np.where(downwind > 0.1, off_axis**2 + downwind / (REACH_D * diameter), 1e6)
     np.fill_diagonal(remoteness, 0)

@@ -85,7 +85,8 @@ def read_windio(document: Document) -> tuple[list[float], list[float], list[dict
     if isinstance(layouts, list) and len(layouts) != 1:
         raise InputError(f"{where}: there are {len(layouts)} layouts; keep the one to control")
     inner: tuple[str | int, ...] = ("layouts", 0) if isinstance(layouts, list) else ("layouts",)
-    layout = validate(_Layout, layouts[0] if inner[1:] else layouts, document, *place, *inner)
+    only = layouts[0] if isinstance(layouts, list) else layouts
+    layout = validate(_Layout, only, document, *place, *inner)
     x, y, names = layout.coordinates.x, layout.coordinates.y, layout.turbine_identifiers
     types = layout.turbine_types or [""] * len(x)
     if len(types) != len(x) or (names and not len(set(names)) == len(names) == len(x)):

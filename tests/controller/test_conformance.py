@@ -21,10 +21,6 @@ BUILT_IN = [
     for kind, entries in kinds.items()
     if role != "starter" and entries[0].source.startswith("wakegrid.")
 ]
-KNOWN_FAULTS = {
-    "integrator": "between the task's command.low and command.high",
-    "scalable_actor_critic": "learns from rewards where observation.valid is False",
-}
 GENERATORS = [{"bus": bus, "p_mw": 0.3, "sn_mva": 0.5} for bus in (13, 32)]
 
 
@@ -46,8 +42,6 @@ def test_built_ins_conform(role, kind, site):
     elif kind in ("twin", "adaptive_table", "lookup_table"):
         path = site(learner={"kind": "adaptive_table" if kind == "twin" else "hold"})
     found = problems(role, kind, site=path)
-    if len(found) == 1 and kind in KNOWN_FAULTS and KNOWN_FAULTS[kind] in found[0]:
-        pytest.xfail(found[0])
     assert not found
 
 

@@ -74,7 +74,7 @@ class Linear(Saved):
             options.critic_rate,
             seen.raw,
             self._scales,
-            seen.reward,
+            seen.reward * seen.valid,
             seen.valid,
             adjacent.starts,
             adjacent.members,
@@ -188,7 +188,7 @@ def _criticise(
     critic: Floats2,
     notes: Floats2,
 ) -> None:
-    """One TD step for every critic. A missing reward gives a NaN error; a dropped agent gives 0."""
+    """One TD step for every critic. A missing reward gives a NaN error; an invalid step gives 0."""
     _own_terms(raw, scales, reward, notes, own)
     terms = own.shape[1]
     for agent in range(len(own)):
@@ -210,7 +210,7 @@ def _criticise(
             after += critic[agent, term] * new[term]
             norm += basis[agent, term] ** 2
         error = reward[agent] + discount * after - before
-        if not follows or math.isnan(error) or (reward[agent] == 0 and not valid[agent]):
+        if not follows or math.isnan(error) or not valid[agent]:
             error = math.nan if math.isnan(reward[agent]) or not follows else 0.0
         elif norm:
             for term in range(len(new)):

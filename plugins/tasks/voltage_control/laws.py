@@ -25,4 +25,4 @@ def integrate(voltage_pu: Floats, level: Floats, gain: float | Floats, levels: F
 
 def nearest_step(values: Floats, levels: Floats2) -> Floats:
     size = levels[:, 1] - levels[:, 0]
-    return levels[:, 0] + size * np.round((values - levels[:, 0]) / size)
+    return np.minimum(levels[:, 0] + size * np.round((values - levels[:, 0]) / size), levels[:, -1])
