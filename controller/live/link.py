@@ -12,6 +12,7 @@ from typing import Any
 from wakegrid.controller.errors import InputError
 
 HOST = "127.0.0.1"
+NICENESS = 10
 
 
 class Link:
@@ -43,9 +44,11 @@ class Link:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[number],
-                start_new_session=True,  # Ctrl-C is for the run
+                process_group=0,  # Ctrl-C is for the run; a new session would void the niceness
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
             )
+        with suppress(OSError):  # from here, because its imports are the server's hardest work
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + NICENESS)
         self._log.info("serving", url=self.url, pid=self._process.pid)
         Thread(target=self._pump, args=(self._process.stdin, first), daemon=True).start()
 

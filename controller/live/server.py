@@ -18,7 +18,6 @@ from wakegrid.controller.live.metrics import Metrics
 from wakegrid.controller.live.snapshot import Layout, Snapshot
 from wakegrid.controller.live.view import View
 
-NICENESS = 10
 HOSTS = ("127.0.0.1", "localhost", "[::1]")  # with any port, which a tunnel may change
 TEXT, JSON = "text/plain; charset=utf-8", "application/json"
 HEADERS = {
@@ -105,7 +104,6 @@ def main() -> None:
     pipe, listener = sys.stdin.buffer, socket.socket(fileno=int(sys.argv[1]))
     with suppress(EOFError, pickle.UnpicklingError):
         server = Server(listener, pickle.load(pipe), pickle.load(pipe))
-        os.nice(NICENESS)
         Thread(target=server.serve_forever, daemon=True).start()
         while True:
             server.view.note(server.now)
