@@ -13,6 +13,8 @@ from wakegrid import controller
 from wakegrid.controller import terminal
 from wakegrid.controller.errors import InputError, RunError
 
+LIVE_PORT = 8750
+
 app = typer.Typer(
     help="One independent learner per wind turbine or generator, in simulation or over Modbus.",
     no_args_is_help=True,
@@ -79,8 +81,9 @@ def run(
     ] = False,
     serve: Annotated[bool, typer.Option("--serve", help="Show a live page on loopback.")] = False,
     port: Annotated[
-        int, typer.Option(min=0, max=65535, help="Its port; 0 takes a free one.")
-    ] = 8750,
+        int | None,
+        typer.Option(min=0, max=65535, help="Serve here, not on 8750; 0 takes a free port."),
+    ] = None,
     set_: Set = None,
 ) -> None:
     """Run a site in closed loop, and write its run folder and report."""
@@ -95,7 +98,7 @@ def run(
             write=write,
             agents=None if agents is None else [name.strip() for name in agents.split(",")],
             toggle=toggle,
-            serve=port if serve else None,
+            serve=LIVE_PORT if serve and port is None else port,
             overrides=_settings(set_),
             progress=progress,
         )

@@ -18,7 +18,8 @@ def export(run: str | Path, table: str | Path) -> Path:
         raise InputError(f"{run}: this run has no results yet; let it finish, or --resume it")
     if not folder.policy.exists():
         raise InputError(
-            f"{run}: this run has no policy table; only a wake-steering learner has one. "
+            f"{run}: this run has no policy table, which needs wake steering, and a learner with "
+            "`offset_table` or `preferences`. "
             "To use its policy again, run with --from"
         )
     try:

@@ -48,7 +48,7 @@ class YawDuty(Saved):
             trip(
                 self.blocked,
                 Response.HOLD,
-                "the yaw drive has used its travel or starts for the hour",
+                "the yaw drive has used its travel or starts for the hour, by yaw_duty",
             )
 
     def limit(self, step: Step) -> None:

@@ -1,5 +1,7 @@
 """Whether steering measured worse than not steering would have."""
 
+import math
+
 import numpy as np
 
 from wakegrid.plugins.advisors.twin.model import Calibration, Twin
@@ -7,6 +9,7 @@ from wakegrid.plugins.advisors.twin.samples import Samples
 
 STEERED_DEG = 2.0  # a farm's mean true offset, above which a sample counts as steered
 BLOCK_SAMPLES, LEAST_BLOCKS = 18, 5
+TWIN_ERROR = 0.01  # the steered samples have deeper wakes, so not all of its bias cancels
 
 
 def measured_uplift(
@@ -35,4 +38,4 @@ def measured_uplift(
         level = made.sum() / expected.sum()
         levels.append((level, np.linalg.norm(made - level * expected) / made.sum()))
     (on, on_error), (off, off_error) = levels
-    return float(on / off - 1), float(np.hypot(on_error, off_error))
+    return float(on / off - 1), math.hypot(on_error, off_error, TWIN_ERROR)

@@ -85,6 +85,7 @@ def _excess(twin: Twin, samples: Samples, found: Calibration) -> tuple[Floats2, 
         excess = samples.power_w / power_w / (samples.rotor_ms / rotor_ms) ** steepness - 1
     share = effective_ms / farm.rated_speed_ms
     good = np.isfinite(excess) & (share > 0.44) & (rotor_ms < 0.93 * farm.rated_speed_ms)
+    steepness = np.where(good, steepness, 0.0)
     by_vane = -steepness * exponent / 3 * np.tan(yaw) * np.pi / 180
     slopes = np.array([np.ones(yaw.shape), by_vane, steepness / 3 * np.log(np.cos(yaw))])
     return np.where(good, excess, 0.0), np.where(good, slopes, 0.0)
