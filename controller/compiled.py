@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast, get_type_hints
 
 import numba
+from numba.core.caching import FunctionCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -13,11 +15,27 @@ _MATH = {"contract", "reassoc", "arcp", "nsz"}
 _SCALARS = {float: "f8", int: "i8", bool: "b1"}
 
 
+class _Cache(FunctionCache):
+    """A full disk or a torn cache file costs a compilation, and no more."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):
+            super().save_overload(sig, data)
+
+
 def jit(function: F) -> F:
     """Compile on first call, caching on disk wherever numba finds a writable folder."""
-    dispatcher = numba.njit(function, fastmath=_MATH, error_model="numpy", nogil=True)
+    dispatcher: Any = numba.njit(function, fastmath=_MATH, error_model="numpy", nogil=True)
     with suppress(RuntimeError):  # neither the install nor the home folder is writable
-        dispatcher.enable_caching()
+        dispatcher._cache = _Cache(function)
     return cast(F, dispatcher)
 
 

@@ -1,13 +1,14 @@
 """`export`: a run's learned policy as a CSV table."""
 
+import codecs
 import csv
-import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from wakegrid.controller.errors import InputError
+from wakegrid.controller.store.files import read_arrays, reading, writing
 from wakegrid.controller.store.folder import RunFolder
 
 
@@ -22,11 +23,12 @@ def export(run: str | Path, table: str | Path) -> Path:
             "`offset_table` or `preferences`. "
             "To use its policy again, run with --from"
         )
-    try:
-        with np.load(folder.policy, allow_pickle=False) as policy:
-            columns, values = policy["columns"].tolist(), np.round(policy["values"], 6) + 0.0
-    except (zipfile.BadZipFile, ValueError, KeyError, EOFError) as error:
-        raise InputError(f"{folder.policy}: damaged: {error}") from None
+    with reading(folder.policy):
+        policy = read_arrays(folder.policy)
+        names, values = policy["columns"], policy["values"]
+        if names.dtype.kind != "U" or not names.size or (names.size,) != values.shape[1:]:
+            raise ValueError("its columns do not match its values")
+        columns, values = names.ravel().tolist(), np.round(values.astype(float), 6) + 0.0
     if Path(table).exists():
         raise InputError(f"{table} already exists and is not overwritten; choose another name")
     write_csv(Path(table), columns, (row.tolist() for row in values))
@@ -34,13 +36,10 @@ def export(run: str | Path, table: str | Path) -> Path:
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    try:
-        with path.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file)
-            writer.writerow(map(_as_text, columns))
-            writer.writerows(map(_as_text, row) for row in rows)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write: {error.strerror}") from None
+    with writing(path) as file:
+        writer = csv.writer(codecs.getwriter("utf-8")(file, "backslashreplace"))
+        writer.writerow(map(_as_text, columns))
+        writer.writerows(map(_as_text, row) for row in rows)
 
 
 def _as_text(cell: object) -> object:

@@ -14,6 +14,7 @@ from wakegrid.controller.options import InputFile, Options, validate
 from wakegrid.controller.registry import Registry
 
 MAX_STEPS = 10**12
+MAX_BLOCKS = 100  # guards, advisors or observers
 
 
 class Record(Options):
@@ -30,17 +31,17 @@ class Settings(Options):
     """The simulator, or the devices."""
     learner: dict[str, Any] | None = None
     """Left out: the task's default."""
-    period_s: float = Field(gt=0, le=86_400)
+    period_s: float = Field(ge=1e-4, le=86_400)
     """The control cadence, in seconds."""
-    guards: list[dict[str, Any]] = Field(default_factory=list)
+    guards: list[dict[str, Any]] = Field(default_factory=list, max_length=MAX_BLOCKS)
     """More guards, or other limits for the task's own."""
-    advisors: list[dict[str, Any]] = Field(default_factory=list)
-    observers: list[dict[str, Any]] = Field(default_factory=list)
+    advisors: list[dict[str, Any]] = Field(default_factory=list, max_length=MAX_BLOCKS)
+    observers: list[dict[str, Any]] = Field(default_factory=list, max_length=MAX_BLOCKS)
     emulator: dict[str, Any] | None = None
     """The simulated plant that `wakegrid emulate` serves."""
     plugins: list[InputFile] = Field(default_factory=list)
     """Python files with this site's own plugins."""
-    episode_steps: int | None = Field(None, ge=2)
+    episode_steps: int | None = Field(None, ge=2, le=MAX_STEPS)
     """Reset the simulator this often. Left out: one continuing run, as on devices."""
     record: Record = Record()
     steps: int | None = Field(None, ge=1, le=MAX_STEPS)
@@ -106,7 +107,7 @@ def load_site(path: str | Path, overrides: Mapping[str, Any] | None = None) -> S
             return None
 
     def listed(role: str, defaults: tuple[str, ...] = ()) -> tuple[Part, ...]:
-        blocks = data[f"{role}s"] if isinstance(data.get(f"{role}s"), list) else []
+        blocks = data[f"{role}s"][:MAX_BLOCKS] if isinstance(data.get(f"{role}s"), list) else []
         given = [part(role, block, f"{role}s", index) for index, block in enumerate(blocks)]
         kinds = {each.kind for each in given if each}
         return (*(part(role, {"kind": kind}) for kind in defaults if kind not in kinds), *given)

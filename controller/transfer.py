@@ -33,12 +33,12 @@ def start_from(run: str | Path, parts: Parts) -> None:
         raise InputError(
             f"{run}: its policy is for another site; these differ: {', '.join(differing)}"
         )
-    if (other := manifest["identity"]["learner.kind"]) != kind:
+    if (other := manifest["identity"].get("learner.kind")) != kind:
         raise InputError(f"{run}: it was learned by {other}, and this site's learner is {kind}")
     state = checkpoint.load(folder.path) or {}
     if "learner" not in state or not isinstance(parts.learner, Stateful):
         raise InputError(f"{run}: it holds no learned policy")
     try:
         getattr(parts.learner, "inherit", parts.learner.restore)(state["learner"])
-    except (ValueError, KeyError, TypeError, IndexError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         raise InputError(f"{run}: its policy does not fit this site's learner: {error}") from None

@@ -1,6 +1,7 @@
 """Charts and maps as inline SVG. The report and the live page both draw with these."""
 
 import io
+import warnings
 
 import matplotlib
 import numpy as np
@@ -27,7 +28,8 @@ _STYLE: dict = {
 
 
 def draw(item: Chart | Map) -> str:
-    with matplotlib.rc_context(_STYLE):
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph ")  # the browser's fonts draw the text
         figure = Figure(figsize=(9, 3.8 if isinstance(item, Chart) else 5.5), layout="constrained")
         if isinstance(item, Chart):
             _chart(figure.subplots(), item)

@@ -4,29 +4,28 @@ from functools import cache
 from pathlib import Path
 
 import jinja2
-from pydantic import ValidationError
 
 from wakegrid.controller.errors import InputError
 from wakegrid.controller.reporting.drawing import draw
 from wakegrid.controller.reporting.results import Results
-from wakegrid.controller.store.files import replacing
+from wakegrid.controller.store.files import reading, replacing, writing
 from wakegrid.controller.store.folder import RunFolder, read_json
 
 
 def report(run: str | Path) -> Path:
     """Draw the run's report.html again, and return its path."""
-    if Path(run, "trials").is_dir():
-        from wakegrid.controller.sweep.summary import redraw  # it imports this module
-
-        return redraw(Path(run))
-    folder = RunFolder.open(run)
+    compared = Path(run, "trials").is_dir()
+    folder = RunFolder(Path(run)) if compared else RunFolder.open(run)
     if not folder.results.exists():
-        raise InputError(f"{run}: this run has no results yet; let it finish, or --resume it")
-    try:
-        results = Results.model_validate(read_json(folder.results))
-        write_report(folder, results)
-    except (ValidationError, ValueError, IndexError) as error:
-        raise InputError(f"{folder.results}: damaged: {error}") from None
+        raise InputError(
+            f"{run}: this comparison has no results yet; repeat it with this --out"
+            if compared
+            else f"{run}: this run has no results yet; let it finish, or --resume it"
+        )
+    with reading(folder.results):
+        page = render(Results.model_validate(read_json(folder.results))).encode()
+    with writing(folder.report) as file:
+        file.write(page)
     return folder.report
 
 

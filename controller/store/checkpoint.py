@@ -1,7 +1,6 @@
 """Checkpoints: a nested state as one .npz file, without pickle. The one before is kept too."""
 
 import json
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from wakegrid.controller.arrays import State
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.store.files import replacing
+from wakegrid.controller.store.files import read_arrays, reading, replacing
 
 NAMES = ("checkpoint.npz", "checkpoint.previous.npz")
 
@@ -55,10 +54,10 @@ def load(folder: Path) -> State | None:
     for path in (folder / name for name in NAMES):
         if path.exists():
             try:
-                with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-                    return unpack(arrays)
-            except (zipfile.BadZipFile, ValueError, KeyError, EOFError, OSError) as error:
-                damaged.append(f"{path}: the checkpoint is damaged ({error})")
+                with reading(path):
+                    return {**unpack(read_arrays(path))}
+            except InputError as error:
+                damaged += error.problems
     if damaged:
         raise InputError(*damaged)
     return None

@@ -15,6 +15,7 @@ class Events:
     def __init__(self) -> None:
         self._early: list[str] = []
         self._file: Any = None
+        self._torn = False  # the disk took only part of the last line
         self._lock = Lock()
         self.log: Any = structlog.wrap_logger(
             self,
@@ -32,13 +33,18 @@ class Events:
             if self._file is None:
                 self._early.append(line)
             else:
-                self._file.write(line.encode() + b"\n")
+                text = b"\n" * self._torn + line.encode() + b"\n"
+                if written := self._file.write(text):
+                    self._torn = not text[:written].endswith(b"\n")
 
     warning = error = critical = info
 
     @contextmanager
     def writing_to(self, path: Path) -> Iterator[None]:
-        with path.open("ab", buffering=0) as self._file:
+        with path.open("a+b", buffering=0) as self._file:
+            if size := self._file.tell():
+                self._file.seek(size - 1)
+                self._torn = self._file.read(1) != b"\n"
             for line in self._early:
                 self.info(line)
             try:

@@ -1,4 +1,4 @@
-"""Writes that leave either the old file or the whole new one."""
+"""Writes that leave either the old file or the whole new one, and reads that trust nothing."""
 
 import json
 import math
@@ -7,6 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+from zipfile import ZipFile
+
+import numpy as np
+from pydantic import ValidationError
+
+from wakegrid.controller.errors import InputError
+
+MAX_JSON_BYTES = 256 * 2**20
+MAX_INFLATED_BYTES = 2 * 2**30  # what an .npz file may hold beyond its own size
 
 
 @contextmanager
@@ -14,7 +23,8 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[IO[bytes]]:
     """Write under a name that Parquet readers ignore, then rename. `durable` waits for the disk."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
+        partial.unlink(missing_ok=True)  # in someone else's folder, it may be a link
+        with partial.open("xb") as file:
             yield file
             if durable:
                 file.flush()
@@ -22,6 +32,54 @@ def replacing(path: Path, *, durable: bool = False) -> Iterator[IO[bytes]]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[IO[bytes]]:
+    """`replacing`, for a file that the user asked for."""
+    try:
+        with replacing(path) as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror}") from None
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Blame `path` for any failure: zipfile, numpy and matplotlib raise all kinds on bad data."""
+    try:
+        if not path.is_file():
+            raise InputError(f"{path}: not a file")
+        yield
+    except InputError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"{path}: cannot read: {error.strerror}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path}: damaged: {place}: {first['msg']}") from None
+    except Exception as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())
+        raise InputError(f"{path}: damaged: {cause[:300] or type(error).__name__}") from None
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """The arrays of an .npz file. Never unpickles."""
+    with reading(path), ZipFile(path) as archive:
+        members = archive.infolist()
+        if (size := sum(each.file_size for each in members)) > (
+            path.stat().st_size + MAX_INFLATED_BYTES
+        ):
+            raise ValueError(f"it claims to hold {size / 2**30:,.0f} GB")
+        arrays = {}
+        for member in members:
+            with archive.open(member) as file:
+                array = np.lib.format.read_array(file, allow_pickle=False)
+            if array.size > member.file_size:  # of items without a size
+                raise ValueError(f"it claims to hold {array.size:,} values")
+            arrays[member.filename.removesuffix(".npy")] = array
+        return arrays
 
 
 def write_json(path: Path, data: object, indent: int | None = 2) -> None:

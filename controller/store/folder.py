@@ -4,7 +4,7 @@ import json
 import platform
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -12,12 +12,22 @@ from typing import Any
 
 import filelock
 import yaml
+from pydantic import BaseModel, Field
 
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.store.files import write_json
+from wakegrid.controller.store.files import MAX_JSON_BYTES, reading, write_json
 
 FORMAT = 1
 _LIBRARIES = ("wakegrid", "floris", "numba", "numpy", "pymodbus")
+
+
+class _Manifest(BaseModel, strict=True):
+    """What `--resume` and `--from` rely on in run.json."""
+
+    identity: dict[str, Any]
+    fingerprint: dict[str, str] = Field(default_factory=dict)
+    seed: int = Field(default=0, ge=0)
+    steps: int | None = Field(default=None, ge=1)
 
 
 class RunFolder:
@@ -41,8 +51,14 @@ class RunFolder:
             versions = {name: version(name) for name in _LIBRARIES}
             versions["python"] = platform.python_version()
             folder.steps.mkdir(parents=True)  # fails if another run got here first
-            write_json(folder._manifest, {"format": FORMAT, **manifest, "versions": versions})
-            (path / "site.yaml").write_text(text, encoding="utf-8")
+            try:
+                (path / "site.yaml").write_text(text, encoding="utf-8")
+                write_json(folder._manifest, {"format": FORMAT, **manifest, "versions": versions})
+            except OSError:
+                with suppress(OSError):  # half a folder could be neither resumed nor used anew
+                    folder.steps.rmdir()
+                    (path / "site.yaml").unlink()
+                raise
         except OSError as error:
             raise InputError(f"{path}: cannot create the run folder: {error.strerror}") from None
         return folder
@@ -52,11 +68,15 @@ class RunFolder:
         folder = cls(Path(path))
         if not folder._manifest.is_file():
             raise InputError(f"{path}: not a run folder: it has no run.json")
-        found = folder.manifest().get("format")
+        manifest = folder.manifest()
+        with reading(folder._manifest):
+            found = int(manifest["format"])
         if found != FORMAT:
             raise InputError(
                 f"{path}: this run has format {found}, and this Wakegrid reads {FORMAT}; upgrade it"
             )
+        with reading(folder._manifest):
+            _Manifest.model_validate(manifest)
         return folder
 
     def manifest(self) -> dict[str, Any]:
@@ -64,6 +84,9 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
+        for path in (self.path / ".lock", self.events, *self.journal.glob("*.journal")):
+            if path.is_symlink():  # these are written in place
+                raise InputError(f"{path}: a run does not write through a link; remove it")
         lock = filelock.FileLock(self.path / ".lock")
         try:
             lock.acquire(blocking=False)
@@ -78,10 +101,10 @@ class RunFolder:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError, RecursionError) as error:
-        raise InputError(f"{path}: damaged: {error}") from None
+    with reading(path):
+        if path.stat().st_size > MAX_JSON_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_JSON_BYTES >> 20} MB")
+        return {**json.loads(path.read_bytes())}
 
 
 def is_free(path: Path) -> bool:
