@@ -38,9 +38,9 @@ class Toggle(Saved):
     """Steering on and off in random pairs of blocks, and the uplift with its 95 % interval."""
 
     class Options(options.Options):
-        block_s: float | None = Field(None, gt=0)
+        block_s: float | None = Field(None, gt=0, le=604_800)
         """The time on, or off. Left out: whole hours, at least four times the settling time."""
-        settle_s: float | None = Field(None, ge=0)
+        settle_s: float | None = Field(None, ge=0, le=604_800)
         """Dropped from each block's start. Left out: the time to yaw and for wakes to cross."""
         direction_bin_deg: float = Field(5, ge=1, le=360)
         speed_bin_ms: float = Field(2, ge=0.25, le=50)

@@ -30,7 +30,7 @@ class TurbineStatus(Saved):
     class Options(options.Options):
         follow_tolerance_deg: float = Field(10, gt=0)
         """The gap between command and measured offset that counts as not following."""
-        follow_within_s: float = Field(600, ge=0)
+        follow_within_s: float = Field(600, ge=0, le=604_800)
         """How long that gap may last."""
 
     saved = ("astray",)

@@ -23,7 +23,7 @@ class YawDuty(Saved):
     class Options(options.Options):
         max_duty: float = Field(0.1, gt=0, le=1)
         """The share of an hour that the drive may turn, at the task's yaw rate."""
-        max_starts_per_hour: int = Field(30, ge=1)
+        max_starts_per_hour: int = Field(30, ge=1, le=10**6)
 
     saved = ("history", "used", "minute", "blocked", "any_blocked")
 

@@ -16,7 +16,7 @@ class Integrator(Saved):
     """Each DG integrates its own voltage error, and sends the nearest set-point step."""
 
     class Options(options.Options):
-        gain: float = Field(laws.INTEGRATOR_GAIN, gt=0)
+        gain: float = Field(laws.INTEGRATOR_GAIN, gt=0, le=1e6)
         """Per step: set-point, in per unit or as a share of rating, for 1 pu of error."""
 
     actions: Literal["setpoint"] = "setpoint"

@@ -55,7 +55,7 @@ class TwinAdvisor:
     """Fits a twin to the site's own measurements, off the control loop."""
 
     class Options(options.Options):
-        review_days: float = Field(30, ge=0.5)
+        review_days: float = Field(30, ge=0.5, le=3660)
         """The longest time between two calibrations."""
         memory_days: float = Field(120, ge=1, le=3660)
         """How far back a calibration looks. Shorter follows drifting sensors sooner."""

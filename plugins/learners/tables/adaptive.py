@@ -67,7 +67,7 @@ class AdaptiveTable(Saved):
     class Options(FollowerOptions):
         probe_deg: float = Field(1, ge=0, le=5)
         """The size of a turbine's probes. With 0 it keeps to the calibrated table."""
-        settle_s: float = Field(300, ge=0)
+        settle_s: float = Field(300, ge=0, le=604_800)
         """How long an offset must stand before the power counts: one time for the whole farm."""
 
     actions: Literal["setpoint"] = "setpoint"

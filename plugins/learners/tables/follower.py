@@ -20,7 +20,7 @@ FLIP_DEG = 10.0  # a change of side at least this large waits for the hysteresis
 class FollowerOptions(Options):
     hysteresis_deg: float = Field(2, ge=0, le=20)
     """How far past a change of side the wind must turn before a turbine follows."""
-    filter_s: float = Field(60, ge=0)
+    filter_s: float = Field(60, ge=0, le=604_800)
     """The time constant of the filter on direction and speed."""
     least_move_deg: float = Field(1.5, ge=0)
     """A smaller change of offset is not made."""

@@ -34,18 +34,18 @@ class VoltageControl(Saved):
         """An island's YAML file, a pandapower JSON file, or a pandapower network by name."""
         generators: list[AddedGenerator] = Field(default_factory=list)
         """DGs to add to a pandapower network."""
-        rating_per_p: float | None = Field(None, gt=0)
+        rating_per_p: float | None = Field(None, gt=0, le=1e6)
         """On a feeder: each DG's rating is this times its p_mw, in place of its sn_mva."""
         reward: Literal["default", "powernet"] = "default"
         deadband_pu: float = Field(0.03, ge=0)
         voltage_scale_pu: float = Field(0.02, gt=0)
-        effort_weight: float = Field(1, ge=0)
+        effort_weight: float = Field(1, ge=0, le=1e6)
         setpoints: tuple[float, float, Annotated[int, Field(ge=2, le=201)]] | None = None
         """Lowest, highest and how many: per unit in an island, shares of rating on a feeder."""
-        rate_per_s: float = Field(1, gt=0)
+        rate_per_s: float = Field(1, gt=0, le=1e6)
         """The fastest change of a command, in the unit of `setpoints`."""
-        settle_s: float = Field(0, ge=0)
-        average_s: float = Field(0, ge=0)
+        settle_s: float = Field(0, ge=0, le=604_800)
+        average_s: float = Field(0, ge=0, le=604_800)
 
         @field_validator("network", mode="before")
         @classmethod

@@ -54,13 +54,13 @@ class WakeSteering(Saved):
         reward: Literal["power_change", "power"] = "power_change"
         recall_offsets: bool = True
         """In a new wind bin, go back to the offsets last used there. False is the paper's rule."""
-        settle_s: float | None = Field(None, ge=0)
+        settle_s: float | None = Field(None, ge=0, le=604_800)
         """The wait after a decision. Left out: the time to turn one step."""
-        average_s: float = Field(0, ge=0)
+        average_s: float = Field(0, ge=0, le=604_800)
         """The time that readings are averaged over, after that wait; at least one period."""
         direction_bin_deg: float = Field(2, ge=0.5, le=90)
         speed_bin_ms: float = Field(2, ge=0.25, le=50)
-        wake_reach_d: float = Field(30, gt=0)
+        wake_reach_d: float = Field(30, gt=0, le=1000)
         """How far the wake graph's edges reach, in rotor diameters."""
 
     compared = ("gain_pct", "share_of_optimum_pct", "run_gain_pct", "yaw_travel_deg_per_hour")
