@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from wakegrid.controller.errors import InputError, suggest
 from wakegrid.controller.inputs.text_file import quote
+from wakegrid.controller.inputs.units import split_unit
 
 MAX_COLUMNS = 20_000
 MAX_HEADER_LINE = 50
@@ -47,6 +48,11 @@ def column_key(name: str) -> str:
     return re.sub(r"(?<=\d)([\W_])+(?=\d)|[\W_]", lambda m: "_" if m[1] else "", name.casefold())
 
 
+def column_keys(name: str) -> set[str]:
+    """The keys that a column answers to: with its unit, and without."""
+    return {column_key(name), column_key(split_unit(name)[0])}
+
+
 def no_such_column(names: Sequence[str], columns: Iterable[str]) -> str:
     """The cause for a message: none of the alternative `names` is among `columns`."""
     written = {column_key(column): column[:60] for column in columns if column}
@@ -66,7 +72,7 @@ def find_header(path: Path, file: TextIO, required: Sequence[Sequence[str]]) -> 
         for header in sorted(headers, key=lambda header: -header.cell_count):
             if len(header.names) > MAX_COLUMNS:
                 raise InputError(f"{path}, line {index + 1}: more than {MAX_COLUMNS:,} columns")
-            keys = {column_key(name) for name in header.names} - {""}
+            keys = {key for name in header.names for key in column_keys(name)} - {""}
             if not keys:
                 continue
             absent = [i for i, names in enumerate(wanted) if not names & keys]
@@ -77,7 +83,7 @@ def find_header(path: Path, file: TextIO, required: Sequence[Sequence[str]]) -> 
         raise InputError(f"{path}: empty, or no header in the first {MAX_HEADER_LINE} lines")
     header, absent = min(candidates, key=lambda pair: (len(pair[1]), -len(pair[0].names)))
     place = f"{path}, line {header.last_line}"
-    unclaimed = [n for n in header.names if not any(column_key(n) in keys for keys in wanted)]
+    unclaimed = [n for n in header.names if not any(column_keys(n) & keys for keys in wanted)]
     raise InputError(
         *(f"{place}: {no_such_column(required[i], unclaimed or header.names)}" for i in absent)
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from math import inf
+from math import inf, tau
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,6 +28,7 @@ from wakegrid.controller.inputs.numerals import (
 )
 from wakegrid.controller.inputs.text_file import open_text, quote
 from wakegrid.controller.inputs.timestamps import parse_dates, refuse_day_numbers
+from wakegrid.controller.inputs.units import SIZES, is_units_row, plain_unit, split_unit
 
 MAX_BYTES = 2 * 2**30
 
@@ -42,6 +43,7 @@ class Table:
         path: Path,
         header: Header,
         blocks: list[Block],
+        units: list[str],
         decimal: str | None,
         day_first: bool | None,
     ) -> None:
@@ -50,17 +52,54 @@ class Table:
         self._header, self._blocks = header, blocks
         self._decimal, self._day_first = decimal, day_first
         self._lines = np.concatenate([block.lines for block in blocks])
-        self._indices: dict[str, list[int]] = {}
+        self._units = units
+        self._exact: dict[str, list[int]] = {}
+        bare: dict[str, list[int]] = {}
         for index, name in enumerate(header.names):
             if name:
-                self._indices.setdefault(column_key(name), []).append(index)
+                self._exact.setdefault(column_key(name), []).append(index)
+                bare.setdefault(column_key(split_unit(name)[0]), []).append(index)
+        self._indices = bare | self._exact
 
     def __len__(self) -> int:
         return len(self._lines)
 
     def find(self, *names: str) -> str | None:
-        """The first of `names` that is a column, spelled as in `names`."""
-        return next((name for name in names if column_key(name) in self._indices), None)
+        """The first of `names` that is a column, spelled as in `names`.
+
+        Failing that, the first that is a column once its unit is left out.
+        """
+        found = (n for keys in (self._exact, self._indices) for n in names if column_key(n) in keys)
+        return next(found, None)
+
+    def unit_size(self, column: str, unit: str) -> float | None:
+        """The size in `unit` of the unit that the file gives a column; None if it gives none."""
+        index = self._index(column)
+        _, written, apart = split_unit(self._header.names[index])
+        if below := plain_unit(self._units[index]):
+            written = below
+        elif not written or (not apart and column_key(column) in self._exact):
+            return SIZES[unit].get(written)  # the end of a full name need not be a unit
+        if written not in SIZES[unit]:
+            raise InputError(
+                f"{self._heading(index)}: the unit {quote(written)} cannot be converted; "
+                f"give this column {'as a' if unit == 'fraction' else 'in'} {unit}"
+            )
+        return SIZES[unit][written]
+
+    def refuse_radians(
+        self, column: str, angles: NDArray[np.float64], most: float = tau + 0.01
+    ) -> None:
+        """Refuse finely written angles that all lie within `most`, unless the unit is set apart."""
+        index, known = self._index(column), np.abs(angles[~np.isnan(angles)])
+        stated = plain_unit(self._units[index]) or split_unit(self._header.names[index])[2]
+        if stated or self.unit_size(column, "deg") not in (None, 1) or not len(known):
+            return
+        if known.max() <= most and not np.allclose(known, known.round(1)):
+            raise InputError(
+                f"{self._heading(index)}: no angle passes {known.max():.3g}, so these look like "
+                "radians; end the column's name with (rad), or with (deg) if they are degrees"
+            )
 
     def where(self, row: int, column: str | None = None) -> str:
         """The start of a message: the file, the line of `row`, and the column as it is written."""
@@ -78,6 +117,7 @@ class Table:
         self,
         column: str,
         *,
+        unit: str | None = None,
         low: float = -inf,
         high: float = inf,
         missing: bool = False,
@@ -85,22 +125,25 @@ class Table:
     ) -> NDArray[np.float64]:
         """Finite numbers from `low` to `high` inclusive; with `missing`, NaN for absent values.
 
+        They are converted to `unit`, a key of `SIZES`, from the unit that the file gives.
         `hint` ends the message about a value that is out of range.
         """
         cells, advice = self._cells(self._index(column)), f"; {hint}" if hint else ""
         with self._locating(column):
             values = parse_numbers(cells, self._decimal, self._file_mark, missing=missing)
+            if unit and (size := self.unit_size(column, unit)) not in (None, 1):
+                values = (values * size).round(9)  # so that 25° in radians is not above 25°
             refuse_first(values < low, cells, f"is below the minimum of {low:.12g}{advice}")
             refuse_first(values > high, cells, f"is above the maximum of {high:.12g}{advice}")
         return values
 
     def times(self, column: str) -> NDArray[np.float64]:
-        """Seconds: plain numbers as they are, dates as Unix time (UTC if they have no offset)."""
+        """Seconds: numbers in their unit, dates as Unix time (UTC if they have no offset)."""
         cells = self._cells(self._index(column))
         with self._locating(column):
             if not (is_number(cells[:1], ".")[0] or is_number(cells[:1], ",")[0]):
                 return parse_dates(cells, self._day_first)
-            seconds = self.numbers(column)
+            seconds = self.numbers(column, unit="s")
             refuse_day_numbers(seconds, cells)
         return seconds
 
@@ -145,6 +188,9 @@ class Table:
                     "times in UTC or with offsets such as +02:00"
                 )
 
+    def _heading(self, index: int) -> str:
+        return f"{self.path}, line {self._header.last_line}, {self._header.names[index]}"
+
     def _index(self, column: str) -> int:
         place = f"{self.path}, line {self._header.last_line}"
         indices = self._indices.get(column_key(column))
@@ -185,15 +231,22 @@ def read_table(
     """Read a CSV file that has the `required` columns and at least one row.
 
     Each entry of `required` is a name or a list of alternatives. Names match regardless of case,
-    spaces and punctuation. `decimal` and `day_first` are needed only where the file is ambiguous.
+    spaces, punctuation and a unit at the end. `decimal` and `day_first` are needed only where the
+    file is ambiguous.
     """
     alternatives = [[entry] if isinstance(entry, str) else entry for entry in required]
     with open_text(path, MAX_BYTES) as file:
         header = find_header(path, file, alternatives)
         blocks = [block for block in read_blocks(path, file, header) if len(block.lines)]
+    units = [""] * len(header.names)
+    if blocks:
+        first = blocks[0]
+        if is_units_row(row := first.cells.slice(first.starts[0], len(units)).to_pylist()):
+            units, rest = row, Block(first.cells, first.starts[1:], first.lines[1:])
+            blocks[:1] = [rest] if len(rest.lines) else []
     if not blocks:
         raise InputError(f"{path}, line {header.last_line}: there are no rows below the header")
     last = blocks[-1]
     if column_key(last.cells[last.starts[-1]].as_py()) in _TOTAL_LABELS:
         raise InputError(f"{path}, line {last.lines[-1]}: a row of totals is not data; remove it")
-    return Table(path, header, blocks, decimal, day_first)
+    return Table(path, header, blocks, units, decimal, day_first)

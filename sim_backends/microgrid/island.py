@@ -4,7 +4,7 @@ Voltages are line-to-line, S = V·conj(I), and reactances keep their values at n
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -15,13 +15,14 @@ from scipy import sparse
 
 from wakegrid.controller.arrays import Floats, Floats2, Ints
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.inputs.yaml_file import read_yaml
+from wakegrid.controller.inputs.yaml_file import Document, read_yaml
 from wakegrid.controller.options import Options, validate
 from wakegrid.controller.setup import numbered
 from wakegrid.sim_backends.microgrid import power_flow as pf
 from wakegrid.sim_backends.microgrid.network import MAX_GENERATORS, Grid, Network, Sensitivity
 
 BASE_VA = 1e5
+LEAST_VOLTAGE_V = 100
 
 
 class _Impedance(Options):
@@ -83,11 +84,48 @@ class Island(Network):
         ]
         if len(set(self.names)) < len(self.names):
             problems.append(f"{document.where('generators')}: two generators have the same name")
+        problems += _wrong_units(file, document)
         if problems:
             raise InputError(*problems)
 
     def grid(self, lines_out: Collection[int] = (), generators_out: Collection[int] = ()) -> Grid:
         return IslandGrid(self, lines_out, generators_out)
+
+
+def _wrong_units(file: _File, document: Document) -> Iterator[str]:
+    """Figures that no island has, and that a slip of unit explains. Each kind is named once."""
+    volts, hz = file.nominal_voltage_v, file.nominal_frequency_hz
+    if volts < LEAST_VOLTAGE_V:
+        yield f"{document.where('nominal_voltage_v')}: {volts:g} is too low; it is in V, not kV"
+        return
+    if hz < 10 or round(hz) in (314, 377):
+        yield f"{document.where('nominal_frequency_hz')}: {hz:g} is not a frequency in Hz"
+        return
+    causes: dict[str, str] = {}
+    for index, each in enumerate(file.generators):
+        # Per unit, at the DG's rating.
+        slip = each.mp_rad_s_per_w * each.rating_va / (math.tau * hz)
+        sag = each.nq_v_per_var * each.rating_va / volts
+        drop = math.hypot(each.r_ohm, each.x_ohm) * each.rating_va / volts**2
+        for key, wrong, share, subject, unit in (
+            ("rating_va", max(slip, sag / 5) < 2e-4, slip, "frequency", "VA, not kVA or MVA"),
+            ("mp_rad_s_per_w", slip > 1, slip, "frequency", "rad/s per W, not per kW or in %"),
+            ("nq_v_per_var", sag > 5, sag, "voltage", "V per var, not per kvar or in %"),
+            ("x_ohm", drop > 5, drop, "voltage", "ohms, not milliohms or %"),
+        ):
+            if wrong and key not in causes:
+                causes[key] = (
+                    f"{document.where('generators', index, key)}: at its rating this DG would lose "
+                    f"{100 * share:.3g} % of its {subject}; {key} is in {unit}"
+                )
+    yield from causes.values()
+    load_va = sum(volts**2 / math.hypot(each.r_ohm, each.x_ohm) for each in file.loads)
+    rating_va = sum(each.rating_va for each in file.generators)
+    if not causes and load_va > 50 * rating_va:
+        yield (
+            f"{document.where('loads')}: they draw {load_va:,.0f} VA, but the DGs are rated for "
+            f"{rating_va:,.0f} VA; rating_va is in VA, not kVA, and loads are in ohms"
+        )
 
 
 def _named(items: Sequence[_Generator | _Load], prefix: str) -> tuple[str, ...]:

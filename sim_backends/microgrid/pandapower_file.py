@@ -3,12 +3,16 @@
 import inspect
 import json
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from wakegrid.controller.errors import InputError, require, suggest
+from wakegrid.controller.inputs.text_file import open_text
 
 MAX_BYTES = 200 * 2**20
+MAX_KV = 1200
+MAX_OVERLOAD = 10  # of all the lines at a bus, by one load or generator
 _ALLOWED = {
     "pandapower.auxiliary": {"pandapowerNet"},
     "pandas.core.frame": {"DataFrame"},
@@ -25,10 +29,9 @@ def open_network(source: Path | str) -> Any:
     with warnings.catch_warnings(action="ignore"):
         if isinstance(source, str):
             return _built_in(require("pandapower.networks", "grid"), source)
-        if source.stat().st_size > MAX_BYTES:
-            raise InputError(f"{source}: larger than the limit of {MAX_BYTES // 2**20} MB")
+        with open_text(source, MAX_BYTES) as file:
+            text = file.read()
         try:
-            text = source.read_text(encoding="utf-8-sig")
             _screen(json.loads(text), source)
             net = pandapower.from_json_string(text, convert=True)
         except InputError:
@@ -37,7 +40,38 @@ def open_network(source: Path | str) -> Any:
             raise InputError(f"{source}: not a pandapower network in JSON: {error}") from None
     if not isinstance(net, pandapower.pandapowerNet):
         raise InputError(f"{source}: not a pandapower network; save it with pandapower.to_json")
+    if problems := list(_wrong_units(net)):
+        raise InputError(*(f"{source}, {problem}" for problem in problems))
     return net
+
+
+def _wrong_units(net: Any) -> Iterator[str]:
+    """The first figure in each column that only a slip of unit explains."""
+    for bus, kv in net.bus.vn_kv[net.bus.vn_kv > MAX_KV].head(1).items():
+        yield f"bus {bus}, vn_kv: {kv:g} is not possible; it is in kV, not V"
+    for grid, pu in net.ext_grid.vm_pu[net.ext_grid.vm_pu > 2].head(1).items():
+        yield f"ext_grid {grid}, vm_pu: {pu:g} is not possible; it is per unit, so 102 % is 1.02"
+    ends = net.line.assign(ka=net.line.max_i_ka * net.line.parallel)
+    ends = ends.melt("ka", ["from_bus", "to_bus"], value_name="bus")
+    mva = 3**0.5 * net.bus.vn_kv * ends.groupby("bus").ka.sum()
+    ties = net.switch[net.switch.et == "b"]
+    otherwise_fed = {*ties.bus, *ties.element, *net.ext_grid.bus, *net.gen.bus}
+    for table in (net.trafo, net.trafo3w, net.impedance):
+        otherwise_fed.update(table.filter(like="_bus").to_numpy().ravel())
+    mva = mva[(mva > 0) & ~mva.index.isin(otherwise_fed)]
+    for kind, column, unit in (
+        ("load", "p_mw", "MW"),
+        ("load", "q_mvar", "Mvar"),
+        ("sgen", "p_mw", "MW"),
+        ("sgen", "sn_mva", "MVA"),
+    ):
+        table = net[kind][net[kind].in_service.astype(bool)]
+        sizes = table[column].astype(float).abs() * (table.scaling if kind == "load" else 1)
+        for index in table.index[sizes > MAX_OVERLOAD * table.bus.map(mva)][:1]:
+            yield (
+                f"{kind} {index}, {column}: {table[column][index]:g} is far more than the lines at "
+                f"its bus carry ({mva[table.bus[index]]:.3g} MVA); it is in {unit}, not k{unit[1:]}"
+            )
 
 
 def _built_in(networks: Any, name: str) -> Any:

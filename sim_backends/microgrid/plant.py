@@ -31,6 +31,10 @@ class TripOptions(options.Options):
     def _one_element(self) -> Self:
         if (self.line is None) == (self.dg is None):
             raise ValueError("name either a line or a dg")
+        if self.until_s <= self.from_s:
+            raise ValueError(
+                "until_s is the time at which the trip ends, so it must be after from_s"
+            )
         return self
 
 
@@ -62,6 +66,12 @@ class MicrogridPlant(Saved):
         self._from_files = [each.steps for each in (self._loads, self._generation) if each.steps]
         self.steps = min(self._from_files, default=None)
         self._trips = [(trip, *_elements(trip, network)) for trip in options.trips]
+        if unknown := [
+            _unknown(index, trip, network)
+            for index, (trip, lines, generators) in enumerate(self._trips)
+            if not lines | generators
+        ]:
+            raise ValueError("\n  ".join(unknown))
         self._outage: Outage = (frozenset(), frozenset())
         self._grid: Grid | None = network.grid()
         count = len(network.names)
@@ -144,9 +154,10 @@ def _elements(trip: TripOptions, network: Network) -> tuple[set[int], set[int]]:
     names = network.names if trip.dg else network.line_names
     wanted = {trip.dg} if trip.dg else {trip.line, "-".join(str(trip.line).split("-")[::-1])}
     found = {index for index, name in enumerate(names) if name in wanted}
-    if not found:
-        name = str(trip.dg or trip.line)
-        raise ValueError(
-            f"trips: there is no {'DG' if trip.dg else 'line'} {name}; {suggest(name, names)}"
-        )
     return (set(), found) if trip.dg else (found, set())
+
+
+def _unknown(index: int, trip: TripOptions, network: Network) -> str:
+    kind, names = ("DG", network.names) if trip.dg else ("line", network.line_names)
+    name = str(trip.dg or trip.line)
+    return f"trips[{index}]: there is no {kind} {name}; {suggest(name, names)}"

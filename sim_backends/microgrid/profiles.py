@@ -12,8 +12,9 @@ from scipy.signal import lfilter
 
 from wakegrid.controller.arrays import Floats, Floats2
 from wakegrid.controller.errors import InputError, suggest
+from wakegrid.controller.inputs.csv_cells import column_key, column_keys
 from wakegrid.controller.inputs.series import TIME, Timeline
-from wakegrid.controller.inputs.table import column_key, read_table
+from wakegrid.controller.inputs.table import read_table
 from wakegrid.controller.options import CsvOptions, InputFile
 from wakegrid.controller.setup import Setup
 
@@ -129,13 +130,13 @@ def _read(options: ProfileOptions, names: Sequence[str], period_s: float) -> Tim
         )
     known = {column_key(name) for name in names}
     for name in table.columns:
-        if column_key(name) not in known and get_close_matches(name, names, n=1):
+        if not column_keys(name) & known and get_close_matches(name, names, n=1):
             raise InputError(
                 f"{table.path}: the column {name} matches nothing; {suggest(name, names)}"
             )
     hint = "these are factors on the network's own power, not watts or per cent"
     columns = {
-        name: table.numbers(str(name), low=0, high=20, missing=True, hint=hint)
+        name: table.numbers(str(name), unit="fraction", low=0, high=20, missing=True, hint=hint)
         for name in set(found)
     }
     chosen = found if len(columns) > 1 else found[:1]

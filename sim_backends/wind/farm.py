@@ -23,6 +23,7 @@ from wakegrid.sim_backends.wind.windio_file import is_windio, read_windio
 MAX_TURBINES = 2000
 MAX_GRID_POINTS = 10
 MAX_TURBULENCE = 1.0
+LEAST_W_M2, MOST_W_M2 = 10, 5000  # rated power per swept area; real turbines have 150 to 600
 _LIBRARY = Path(floris.__file__).parent / "turbine_library"
 _QUIET = {output: {"enable": False, "level": "ERROR"} for output in ("console", "file")}
 _X = ("x_m", "x", "layout_x", "easting", "easting_m", "utm_x", "longitude", "lon")
@@ -145,7 +146,7 @@ def _csv_layout(path: Path, turbine: str | None, decimal: Any) -> tuple[dict[str
             if not name or counts[name] > 1:
                 cause = f"'{name}' is used twice" if name else "the name is empty"
                 raise InputError(f"{table.where(row, column)}: {cause}")
-    x, y = (table.numbers(table.find(*axis) or "").tolist() for axis in (_X, _Y))
+    x, y = (table.numbers(table.find(*axis) or "", unit="m").tolist() for axis in (_X, _Y))
     return _default_physics(x, y, [definitions[name] for name in types]), names
 
 
@@ -191,6 +192,12 @@ def _prepare(path: Path, config: dict[str, Any]) -> float:
             f"{path}: flow_field.turbulence_intensities has {turbulences.max():g}; "
             "it is a fraction, so 6 % is 0.06"
         )
+    for key, low, high, hint in (
+        ("air_density", 0.5, 2, "it is in kg/m³"),
+        ("wind_shear", -1, 1, "it is an exponent, such as 0.12"),
+    ):
+        if isinstance(value := flow.get(key), int | float) and not low <= value <= high:
+            raise InputError(f"{path}: flow_field.{key} of {value:g} is not possible; {hint}")
     if varying := flow.get("heterogeneous_inflow_config"):
         rows = np.atleast_2d(np.array(varying.get("speed_multipliers", [1]), dtype=float))
         if np.ptp(rows, axis=0).any():
@@ -214,10 +221,15 @@ def _check_turbines(farm: Farm) -> None:
             raise InputError(f"{subject}: hub_height must exceed half of a positive rotor_diameter")
         if not len(speeds) == len(power) == len(thrust) or np.any(np.diff(speeds) < 0):
             raise InputError(f"{subject}: its table needs equally long columns and rising speeds")
-        betz_kw = 16 / 27 * 0.5 * 1.225 * turbine.rotor_area * np.max(speeds) ** 3 / 1000
-        if not 0 < np.max(power) <= betz_kw:
+        if not LEAST_W_M2 <= 1000 * np.max(power) / turbine.rotor_area <= MOST_W_M2:
             raise InputError(
-                f"{subject}: a power of {np.max(power):g} is not possible; it is in kW"
+                f"{subject}: a power of {np.max(power):g} kW is not possible for a rotor of "
+                f"{turbine.rotor_diameter:g} m; it is in kW for FLORIS, and in W for windIO"
+            )
+        if np.max(thrust) > 10:
+            raise InputError(
+                f"{subject}: a thrust coefficient of {np.max(thrust):g} is not possible; "
+                "it is a fraction, so 80 % is 0.8"
             )
 
 
@@ -226,10 +238,10 @@ def _check_spacing(farm: Farm) -> None:
         return
     places = np.column_stack([farm.x_m, farm.y_m])
     span = np.ptp(places, axis=0).max()
-    if 0 < span < farm.diameter_m.min() and np.abs(places).max() <= 360:
+    if 0 < span < farm.diameter_m.min() and (len(places) > 2 or np.abs(places).max() <= 360):
         raise InputError(
             f"{farm.path}: the whole layout spans {span:.3g} m, so these look like latitudes and "
-            "longitudes, or kilometres; give positions in metres, such as UTM"
+            "longitudes, or kilometres, or rotor diameters; give positions in metres, such as UTM"
         )
     distance, nearest = KDTree(places).query(places, k=2)
     for index in np.argsort(distance[:, 1])[:1]:
@@ -237,5 +249,6 @@ def _check_spacing(farm: Farm) -> None:
         if distance[index, 1] < (farm.diameter_m[index] + farm.diameter_m[other]) / 4:
             raise InputError(
                 f"{farm.path}: {farm.names[index]} and {farm.names[other]} are "
-                f"{distance[index, 1]:.3g} m apart, so they collide; is a position repeated?"
+                f"{distance[index, 1]:.3g} m apart, so they collide; is a position repeated, "
+                "or not in metres?"
             )

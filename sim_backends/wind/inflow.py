@@ -141,18 +141,18 @@ class Series(Saved):
             decimal=options.decimal,
             day_first=options.day_first,
         )
+        direction, speed = (table.find(*names) or "" for names in (DIRECTION, SPEED))
         columns = [
-            table.numbers(table.find(*DIRECTION) or "", low=-360, high=720, missing=True),
-            table.numbers(table.find(*SPEED) or "", low=0, high=MAX_SPEED_MS, missing=True),
+            table.numbers(direction, unit="deg", low=-360, high=720, missing=True),
+            table.numbers(speed, unit="m/s", low=0, high=MAX_SPEED_MS, missing=True),
             np.full(len(table), turbulence),
         ]
+        table.refuse_radians(direction, columns[0])
         column = table.find("turbulence_intensity", "ti")
         if column and options.turbulence_intensity is None:
-            columns[2] = table.numbers(column, low=0, missing=True)
+            columns[2] = table.numbers(column, unit="fraction", low=0, missing=True)
             # Single rows pass 1 in a calm; a column in per cent is past it throughout.
-            if np.nanmedian(np.append(columns[2], 0)) >= MAX_TURBULENCE or np.all(
-                columns[2] >= MAX_TURBULENCE
-            ):
+            if (columns[2] >= MAX_TURBULENCE).sum() > (columns[2] < MAX_TURBULENCE).sum():
                 place = table.where(int(np.argmax(columns[2] >= MAX_TURBULENCE)), column)
                 raise InputError(f"{place}: turbulence intensity is a fraction, so 6 % is 0.06")
             columns[2] = np.where(np.isnan(columns[2]), turbulence, columns[2])

@@ -38,6 +38,8 @@ class _Performance(BaseModel, allow_inf_nan=False):
         for name in ("Ct", "Cp", "power"):
             if getattr(self, f"{name}_curve") is not None:
                 self.curve(name)
+        if self.Cp_curve and max(self.curve("Cp")[1]) > 1:
+            raise ValueError("Cp_values are fractions, so 45 % is 0.45")
         speeds = (
             self.cutin_wind_speed or 0,
             self.rated_wind_speed or 0,

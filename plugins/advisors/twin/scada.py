@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 
 from wakegrid.controller.arrays import Floats, Floats2, Floats3, Ints
 from wakegrid.controller.errors import InputError, suggest
-from wakegrid.controller.inputs.csv_cells import column_key, no_such_column
+from wakegrid.controller.inputs.csv_cells import column_key, column_keys, no_such_column
 from wakegrid.controller.inputs.series import TIME
 from wakegrid.controller.inputs.table import Table, read_table
 from wakegrid.controller.options import CsvOptions
@@ -44,6 +44,7 @@ FLASC = ("pow", None, "ws", "wd", "is_operation_normal", None, "yaw", "ti")
 TIMES = (*TIME, "date_and_time", "timestamp_utc")
 TURBINES = ("turbine", "turbine_name", "turbine_id", "wind_turbine_name", "wtg", "agent", "name")
 UNITS = {"W": 1.0, "kW": 1e3, "MW": 1e6}
+CONVERTED = {SPEED: "m/s", TURBULENCE: "fraction", OFFSET: "deg", DIRECTION: "deg", HEADING: "deg"}
 LOWEST_PEAK, HIGHEST_PEAK = 0.03, 1.5  # of rated power: where a unit must put the highest powers
 
 
@@ -94,8 +95,11 @@ def read_scada(path: Path, farm: Farm, options: ScadaOptions) -> tuple[Floats, F
     def where(signal: int) -> str:
         return f"{path}, column {columns[signal][0]}"
 
-    _to_watts(readings, columns, farm.rated_power_w, options.power_unit, where)
+    named = {signal: _power_unit(table, columns.get(signal, [])) for signal in (POWER, LIMIT)}
+    _to_watts(readings, named, farm.rated_power_w, options.power_unit, where)
     _screen(readings, farm.rated_power_w, where)
+    for signal in sorted(columns.keys() & {DIRECTION, HEADING}):
+        table.refuse_radians(columns[signal][0], readings[:, signal])
     _complete_angles(readings, where)
     for signal in (POWER, SPEED, DIRECTION):
         if np.isnan(readings[:, signal]).all():
@@ -128,7 +132,7 @@ def _columns(
 ) -> dict[int, list[str]]:
     """For each signal in the file, its column, or in a wide file its column for each turbine."""
     found, indices = {}, range(len(names) if wide else 1)
-    mapped = {column_key(_fill(pattern, names, 0)) for pattern in given.values()}
+    mapped = {key for pattern in given.values() for key in column_keys(_fill(pattern, names, 0))}
     for signal, own in enumerate(SIGNALS):
         patterns = _patterns(signal, given, wide=wide)
         if not wide and "{" in patterns[0]:
@@ -162,7 +166,7 @@ def _columns(
 
 def _values(table: Table, options: ScadaOptions, signal: int, column: str) -> Floats:
     if signal != STATUS:
-        return table.numbers(column, missing=True)
+        return table.numbers(column, unit=CONVERTED.get(signal), missing=True)
 
     def plain(value: object) -> str:
         return re.sub(r"[.,]0+$", "", str(value).casefold())
@@ -240,17 +244,26 @@ def _turbines(table: Table, names: list[str], given: dict[str, str]) -> Ints:
     return turbines
 
 
+def _power_unit(table: Table, columns: list[str]) -> str | None:
+    """The unit that the file gives these columns, or else a word of the first one's name."""
+    sizes = {table.unit_size(column, "W") for column in columns}
+    units = [unit for unit, size in UNITS.items() if size in sizes]
+    if len(units) > 1:
+        raise InputError(
+            f"{table.path}, column {columns[0]}: the turbines' columns mix "
+            f"{' and '.join(units)}; give them one unit"
+        )
+    words = re.split(r"[\W_]+", "".join(columns[:1]).casefold())
+    return next(iter(units or [unit for unit in UNITS if unit.casefold() in words]), None)
+
+
 def _to_watts(
     readings: Floats3,
-    columns: dict[int, list[str]],
+    named: dict[int, str | None],
     rated_w: Floats,
     unit: str | None,
     where: Callable[[int], str],
 ) -> None:
-    def named(signal: int) -> str | None:
-        words = re.split(r"[\W_]+", columns.get(signal, [""])[0].casefold())
-        return next((each for each in UNITS if each.casefold() in words), None)
-
     shares = readings[:, POWER] / rated_w
     shares = shares[shares > 0]
     if not len(shares):
@@ -258,7 +271,7 @@ def _to_watts(
     peak = np.quantile(shares, 0.9, method="lower")  # below a logger's 99999
     if unit is None:
         fits = {each for each in UNITS if LOWEST_PEAK <= peak * UNITS[each] <= HIGHEST_PEAK}
-        fits |= {named(POWER) or ""} - {""}
+        fits |= {named[POWER] or ""} - {""}
         if len(fits) != 1:
             raise InputError(
                 f"{where(POWER)}: cannot tell the unit of values near {peak * rated_w.mean():.4g} "
@@ -272,7 +285,7 @@ def _to_watts(
             f"{rated_w.mean() / 1e3:.0f} kW; check the option `power_unit` and the turbine type"
         )
     readings[:, POWER] *= UNITS[unit]
-    readings[:, LIMIT] *= UNITS[unit if named(LIMIT) == named(POWER) else named(LIMIT) or unit]
+    readings[:, LIMIT] *= UNITS[unit if named[LIMIT] == named[POWER] else named[LIMIT] or unit]
 
 
 def _screen(readings: Floats3, rated_w: Floats, where: Callable[[int], str]) -> None:

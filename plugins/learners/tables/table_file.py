@@ -19,14 +19,18 @@ def read_offsets(
 ) -> tuple[Floats, Floats3]:
     """Speeds, and offsets by direction, speed and turbine. Winds outside the file get zero."""
     table = read_table(path, [DIRECTION, SPEED, *turbines], decimal=decimal)
-    winds = (
-        table.numbers(table.find(*DIRECTION) or "", low=-360, high=720) % 360,
-        table.numbers(table.find(*SPEED) or "", low=0, high=MAX_SPEED_MS),
-    )
+    direction, speed = (table.find(*names) or "" for names in (DIRECTION, SPEED))
+    bearings = table.numbers(direction, unit="deg", low=-360, high=720)
+    table.refuse_radians(direction, bearings)
+    winds = bearings % 360, table.numbers(speed, unit="m/s", low=0, high=MAX_SPEED_MS)
     hint = "that is the task's max_offset_deg"
     offsets = np.column_stack(
-        [table.numbers(name, low=-most_deg, high=most_deg, hint=hint) for name in turbines]
+        [
+            table.numbers(name, unit="deg", low=-most_deg, high=most_deg, hint=hint)
+            for name in turbines
+        ]
     )
+    table.refuse_radians(turbines[0], offsets, np.radians(most_deg) + 0.01)
     (directions, rows), (speeds, columns) = (np.unique(each, return_inverse=True) for each in winds)
     cells, first = np.unique(rows * len(speeds) + columns, return_index=True)
     if len(cells) < len(directions) * len(speeds):
