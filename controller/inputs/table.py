@@ -27,7 +27,11 @@ from wakegrid.controller.inputs.numerals import (
     refuse_first,
 )
 from wakegrid.controller.inputs.text_file import open_text, quote
-from wakegrid.controller.inputs.timestamps import parse_dates, refuse_day_numbers
+from wakegrid.controller.inputs.timestamps import (
+    parse_dates,
+    refuse_day_numbers,
+    refuse_long_numbers,
+)
 from wakegrid.controller.inputs.units import SIZES, is_units_row, plain_unit, split_unit
 
 MAX_BYTES = 2 * 2**30
@@ -145,6 +149,7 @@ class Table:
                 return parse_dates(cells, self._day_first)
             seconds = self.numbers(column, unit="s")
             refuse_day_numbers(seconds, cells)
+            refuse_long_numbers(seconds, cells)
         return seconds
 
     def time_order(

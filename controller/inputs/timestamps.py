@@ -75,6 +75,17 @@ def refuse_day_numbers(values: NDArray[np.float64], cells: Strings) -> None:
         refuse_first(~whole(values * 10_000), cells, cause)
 
 
+def refuse_long_numbers(values: NDArray[np.float64], cells: Strings) -> None:
+    """Refuse Unix milliseconds, and dates such as 2024031314, which would pass for seconds."""
+    import pyarrow.compute as pc
+
+    compact = r"^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(([01]\d|2[0-4])([0-5]\d){0,2})?$"
+    if values.min() > 1e7 and (dates := np.asarray(pc.match_substring_regex(cells, compact))).all():
+        refuse_first(dates, cells, "looks like a date, not seconds; write it like 2024-03-31 14:30")
+    cause = "is too large for seconds; for milliseconds, end the column's name with (ms)"
+    refuse_first(values > 1e11, cells, cause)
+
+
 def _day_seconds(text: str) -> tuple[float, float]:
     """The start of a day, read day first and read month first; NaN where that gives no date."""
     match = _DATE.fullmatch(re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", _WEEKDAY.sub("", text)))

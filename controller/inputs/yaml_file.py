@@ -34,6 +34,7 @@ _SCALARS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "null": (r"~|null|Null|NULL|", lambda text: None),
 }
 _SCALAR = re.compile("|".join(f"(?P<{k}>{v[0]})" for k, v in _SCALARS.items()), re.ASCII)
+_HARD_SPACE = "a non-breaking space; YAML needs ordinary spaces"
 _MAX_NUMBER_LENGTH = 300  # longer runs of digits stay text; they would not fit a float
 
 
@@ -183,6 +184,8 @@ class _Reader:
             if not is_list:
                 if not isinstance(key, str):
                     raise self._error(marker.line, "a key must be plain text")
+                if ":\xa0" in key:
+                    raise self._error(marker.line, _HARD_SPACE)
                 if key in children:
                     cause = f"duplicate key {quote(key)}, first on line {children[key][0].line}"
                     raise self._error(marker.line, cause)
@@ -240,7 +243,7 @@ class _Reader:
             return self._error(index + 1, "a tab in the indentation; YAML needs spaces")
         for near in range(max(index - 1, 0), index + 1):
             if re.search(r"(^ *|[:-])\xa0", lines[near]):
-                return self._error(near + 1, "a non-breaking space; YAML needs ordinary spaces")
+                return self._error(near + 1, _HARD_SPACE)
         cause = f"not valid YAML: {error.problem}"
         if error.context and error.context_mark:
             cause += f" ({error.context} from line {error.context_mark.line + 1})"

@@ -1,6 +1,7 @@
 """A wind farm, read from a FLORIS v4 input file, a windIO file or a CSV layout, and checked."""
 
 import copy
+import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,7 +17,7 @@ from wakegrid.controller.arrays import Floats
 from wakegrid.controller.errors import InputError, suggest
 from wakegrid.controller.inputs.table import read_table
 from wakegrid.controller.inputs.text_file import input_path
-from wakegrid.controller.inputs.yaml_file import read_yaml
+from wakegrid.controller.inputs.yaml_file import Document, read_yaml
 from wakegrid.controller.setup import numbered
 from wakegrid.sim_backends.wind.windio_file import is_windio, read_windio
 
@@ -97,7 +98,7 @@ def load_farm(path: Path, turbine: str | None = None, decimal: Any = None) -> Fa
             *layout, names = read_windio(document)
             config = _default_physics(*layout)
         else:
-            config, names = _floris_input(path, document.data), None
+            config, names = _floris_input(document), None
     else:
         config, names = _csv_layout(path, turbine, decimal)
     turbulence = _prepare(path, config)
@@ -114,16 +115,31 @@ def load_farm(path: Path, turbine: str | None = None, decimal: Any = None) -> Fa
     return farm
 
 
-def _floris_input(path: Path, data: dict[str, Any]) -> dict[str, Any]:
-    config = copy.deepcopy(data)
+def _floris_input(document: Document) -> dict[str, Any]:
+    path = document.path
+    config: dict[str, Any] = {"name": "", "description": ""} | copy.deepcopy(document.data)
     for section in ("farm", "flow_field", "wake", "solver"):
         if not isinstance(config.get(section), dict):
             raise InputError(f"{path}: not a FLORIS v4 input file: it has no `{section}` block")
+        _refuse_text_numbers(document, config[section], section)
     if "wind_speeds" in config["flow_field"] and "turbulence_intensity" in config["flow_field"]:
         raise InputError(f"{path}: a FLORIS v3 file; convert it with FLORIS's own converter")
     if library := config["farm"].get("turbine_library_path"):
         config["farm"]["turbine_library_path"] = str((path.parent / str(library)).resolve())
     return config
+
+
+def _refuse_text_numbers(document: Document, value: Any, *keys: str | int) -> None:
+    """FLORIS takes text for some numbers, and fails only when it calculates."""
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if key != "turbine_type" or not isinstance(item, str):  # a name may be a number
+                _refuse_text_numbers(document, item, *keys, key)
+    elif isinstance(value, str) and re.fullmatch(r"-?\d+([.,]\d+)? ?%?", value):
+        raise InputError(
+            f"{document.where(*keys)}: '{value}' is text; write a number, with a decimal point "
+            "and without quotes or a unit"
+        )
 
 
 def _csv_layout(path: Path, turbine: str | None, decimal: Any) -> tuple[dict[str, Any], Any]:

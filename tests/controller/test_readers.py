@@ -101,6 +101,8 @@ def test_a_spreadsheet_in_other_units_gives_the_clean_result(saved, read, header
         (series, "time,ws,wd\ns,Bft,deg\n0,4,270", "line 1, ws: the unit 'bft'"),
         (series, "time,ws,wd,ti\n0,8,270,6\n60,8,270,", "line 2, ti: .* fraction"),
         (series, "time,ws,wd\ns,m/s,deg", "line 1: there are no rows"),
+        (series, "time,ws,wd\n1710288000000,8,270", "line 2, time: .* milliseconds"),
+        (series, "time,ws,wd\n2024031323,8,270\n2024031400,8,270", "line 2, time: .* a date"),
         (scada, "time,power,ws,wd\n0,1700,8,4.712", "line 1, wd: .* radians"),
         (scada, "time,Power (%),ws,wd\n0,200,8,270", r"Power \(%\): the unit '%'"),
         (scada, "time,power,power_limit %,ws,wd\n0,1700,80,8,270", "limit %: the unit '%'"),
@@ -155,6 +157,16 @@ def test_a_turbine_in_other_units_is_refused(saved, power, thrust, message):
 def test_a_flow_field_in_other_units_is_refused(farm_file, key, value):
     with pytest.raises(InputError, match=f"flow_field.{key}"):
         load_farm(farm_file(flow_field={key: value}))
+
+
+def test_a_floris_file_needs_no_description_but_real_numbers_and_spaces(farm_file, saved):
+    config = yaml.safe_load(farm_file().read_text())
+    del config["description"]
+    assert len(load_farm(saved(yaml.safe_dump(config), "farm.yaml")).names) == 3
+    with pytest.raises(InputError, match=r"line \d+, flow_field.air_density: '1,225' is text"):
+        load_farm(farm_file(flow_field={"air_density": "1,225"}))
+    with pytest.raises(InputError, match="line 1: a non-breaking space"):
+        load_farm(saved("name:\xa0Farm: north", "farm.yaml"))
 
 
 def test_a_feeder_in_other_units_is_refused(tmp_path):
