@@ -18,10 +18,13 @@ def fingerprint(kind: str, task: Any) -> dict[str, str]:
     """Digests of what a learned policy depends on."""
     facts = {"task": kind, "number of agents": len(task.agents)}
     facts |= task.fingerprint() if hasattr(task, "fingerprint") else {}
-    texts = {
-        name: re.sub(r"-0\.0\b", "0.0", json.dumps(plain(value))) for name, value in facts.items()
-    }
-    return {name: hashlib.sha256(text.encode()).hexdigest()[:16] for name, text in texts.items()}
+    return {name: _digest(value) for name, value in facts.items()}
+
+
+def _digest(value: Any) -> str:
+    """The same for 2 and 2.0, as a default and the same value written out, and for 0 and -0."""
+    floats = json.loads(json.dumps(plain(value)), parse_int=float)
+    return hashlib.sha256(re.sub(r"-0\.0\b", "0.0", json.dumps(floats)).encode()).hexdigest()[:16]
 
 
 def start_from(run: str | Path, parts: Parts) -> None:

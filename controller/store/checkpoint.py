@@ -50,7 +50,7 @@ def save(folder: Path, arrays: dict[str, np.ndarray], *, durable: bool = False) 
 
 def load(folder: Path) -> State | None:
     """The newest checkpoint that is whole, or None if the run never made one."""
-    damaged = []
+    damaged: list[str] = []
     for path in (folder / name for name in NAMES):
         if path.exists():
             try:

@@ -2,6 +2,7 @@
 
 import math
 import struct
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -41,7 +42,8 @@ class Codec:
         self._sentinel = math.nan if self._floating else span - 1 if self._unsigned else -span // 2
         listed = getattr(point, "missing", ())
         if self._floating:  # as the register would round them
-            fitting = (each for each in listed if self.words == 4 or abs(each) <= 3.4028235e38)
+            largest = sys.float_info.max if self.words == 4 else 3.4028235e38
+            fitting = (each for each in listed if abs(each) <= largest)
             self._missing = {self._value.unpack(self._value.pack(each))[0] for each in fitting}
             self._raw_range = (-3.4e38, 3.4e38)
         else:  # a sentinel may be written signed or unsigned
@@ -63,7 +65,7 @@ class Codec:
     def encode(self, value: float, exponent: float = 0) -> list[int]:
         """The nearest registers within min and max, or ValueError if there are none."""
         unit = self.point.scale * 10.0**exponent
-        raw = (value - self.point.offset) / unit
+        raw = (value - self.point.offset) / unit if unit else math.nan  # a scale may underflow
         if not math.isfinite(raw) or not self.low <= value <= self.high:
             raise ValueError(f"{value:g} is outside the register's range")
         low, high = sorted((end - self.point.offset) / unit for end in (self.low, self.high))

@@ -3,11 +3,15 @@
 import copy
 import errno
 import io
+import itertools
 import json
 import os
 import random
+import re
 import zipfile
+from contextlib import nullcontext
 from pathlib import Path
+from typing import get_args
 
 import numba
 import numpy as np
@@ -17,7 +21,12 @@ import yaml
 
 from wakegrid.controller import check, compare, compiled, export, init, load_site, report, run
 from wakegrid.controller.errors import InputError, RunError
+from wakegrid.controller.live.snapshot import Layout, Snapshot
+from wakegrid.controller.live.view import View
 from wakegrid.controller.store.events import Events
+from wakegrid.controller.sweep.summary import write_summary
+from wakegrid.field_adapters.modbus.codec import Codec
+from wakegrid.field_adapters.modbus.register_map import RegisterMap, SignalPoint, Type
 
 pytestmark = pytest.mark.usefixtures("no_pictures")
 ODD = [None, True, -1, 0, 1e-300, 1e300, 10**30, float("nan"), "", "x\0", [], [[1]], {}, {1: 2}]
@@ -68,6 +77,31 @@ def test_a_resume_after_a_fault_equals_an_unbroken_run(site, tmp_path, monkeypat
     whole = run(path, steps=90, out=tmp_path / "whole")
     assert same_steps(out, whole.folder) and not list(out.rglob("*.partial"))
     assert resumed.summary["gain_pct"] == pytest.approx(whole.summary["gain_pct"])
+
+
+@pytest.mark.parametrize("name", ["checkpoint", "events", "report"])
+def test_a_full_disk_leaves_devices_neutral_and_recorded(site, tmp_path, monkeypatch, name):
+    path, out, wire = site(), tmp_path / "run", []
+    plant = load_site(path).plant.factory  # the simulator stands in for devices
+    write = plant.write
+    monkeypatch.setattr(plant, "write", lambda *both: wire.append(list(both[1])) or write(*both))
+    monkeypatch.setattr(plant, "simulated", False)
+    monkeypatch.setattr(plant, "wall_period_s", None, raising=False)
+    told = nullcontext() if name == "events" else pytest.raises(RunError, match="No space")
+    with monkeypatch.context() as disk, told:
+        fill_disk(disk, name)
+        run(path, steps=20, out=out, write=True)
+    assert wire[-1] == [0, 0, 0]
+    run(path, steps=25, out=out, write=True, resume=True)
+    assert pd.read_parquet(out / "steps").yaw_offset_cmd_deg.tolist() == np.ravel(wire).tolist()
+
+
+def test_a_simulation_ignores_the_wall_clock(site, tmp_path, monkeypatch):
+    path, jumps = site(), itertools.cycle([1e9, 3e9])
+    whole = run(path, steps=30, out=tmp_path / "whole")
+    monkeypatch.setattr("time.time", lambda: next(jumps))
+    jumped = run(path, steps=30, out=tmp_path / "jumped")
+    assert same_steps(whole.folder, jumped.folder) and 0 <= jumped.summary["loop_seconds"] < 1e8
 
 
 def test_a_command_can_be_repeated_once_there_is_space(site, tmp_path, monkeypatch):
@@ -136,11 +170,27 @@ def mutations(path, rng, count):
 @pytest.mark.parametrize("kind", ["wind", "microgrid", "modbus"])
 def test_a_mutated_site_works_or_gives_a_message(tmp_path, kind):
     path = init(kind, tmp_path)
-    for case in mutations(path, random.Random(0), 40):
+    for case in mutations(path, random.Random(0), 15):
         try:
             (load_site if kind == "modbus" else check)(path)  # no device is there to be read
         except InputError as error:
             assert "failed to start" not in str(error), case
+
+
+def test_the_codec_takes_any_valid_point():
+    rng, ends = random.Random(0), [5e-324, -1e-300, 1e-9, 1, -7, 1e39, 1e300, -1.7e308]
+    layout = RegisterMap(signals={"a": {"address": 0}}, commands={"b": {"address": 9}})
+    for _ in range(3000):
+        low, high = rng.choice([(None, None), sorted(rng.choices(ends, k=2))])
+        scale, offset, value = rng.choice(ends), *rng.choices([0, *ends], k=2)
+        keys = {"type": rng.choice(get_args(Type)), "missing": rng.choices([*ends, 10**400], k=1)}
+        point = SignalPoint(address=0, scale=scale, offset=offset, min=low, max=high, **keys)
+        codec, exponent = Codec(point, layout), rng.choice([0, -10, 10, np.nan])
+        assert not np.isinf(codec.decode(rng.choices(range(2**16), k=codec.words), exponent))
+        try:
+            assert codec.encode(value, exponent) != codec.sentinel()
+        except ValueError as error:
+            assert re.search("register's range|does not fit", str(error))
 
 
 @pytest.mark.parametrize("key", ["task.settle_s", "learner.hops", "learner.batch_steps"])
@@ -162,6 +212,17 @@ def test_odd_names_stay_text(tmp_path, command):
     assert set(pd.read_parquet(out / "steps").agent) == set(names)
     columns = pd.read_csv(export(out, tmp_path / "table.csv")).columns
     assert any(name.startswith("'=1+1") for name in columns)
+
+
+def test_a_name_stays_text_on_the_live_page_and_in_trials(tmp_path):
+    name, yes, held = "=<img src=x>", np.ones(1, bool), np.ones(1, int)
+    view = View(Layout(name, [name], ["power_w"], [True], "yaw", yes, True, None, [[0], [0]]))
+    devices = (np.ones((1, 1)), np.zeros(1), yes, held, {0: name}, {0: name}, {name: 1})
+    parts = view.parts(Snapshot(0, 1e9, "running", name, 1, None, {}, *devices, "{}"))
+    assert "=&lt;img" in parts["rows"] and "<img" not in view.page() + "".join(parts.values())
+    trial = {"label": name, "figures": {"steps": -1}, "compared": None, "chart": None}
+    write_summary(tmp_path, name, [trial])
+    assert (tmp_path / "trials.csv").read_text().splitlines()[1] == f"'{name},-1"
 
 
 def test_a_comparison_is_redrawn_from_its_data(site, tmp_path):

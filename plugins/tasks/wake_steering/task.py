@@ -46,7 +46,7 @@ class WakeSteering(Saved):
         turbine: str | None = None
         """For a CSV layout: a turbine in FLORIS's library, or a turbine file."""
         decimal: Literal[".", ","] | None = None
-        max_offset_deg: float = Field(25, gt=0, le=45)
+        max_offset_deg: float = Field(25, ge=0.1, le=45)
         yaw_rate_deg_s: float = Field(0.3, gt=0, le=10)
         """No command changes faster than this."""
         step_deg: float = Field(1, ge=0.1, le=45)
