@@ -42,13 +42,17 @@ def random_island(folder: Path, count: int) -> Path:
     """A site on a random tree with a few loops, a DG on each bus and a load on every other."""
     rng = np.random.default_rng(count)
     droop = {"mp_rad_s_per_w": 1e-4, "nq_v_per_var": 0.001, "rating_va": 1e5}
-    ends = [(bus, int(rng.integers(max(bus - 8, 0), bus))) for bus in range(1, count)]
-    ends += [(bus, bus - 11) for bus in range(11, count, 15)]
+    ends = [(bus, int(rng.integers(bus // 3, bus // 2 + 1))) for bus in range(1, count)]
+    ends += [(bus, bus - 11) for bus in range(30, count, 50)]
+    ohms = [0.2 * (bus / count) ** 0.5 for bus, _ in ends]  # stronger towards the root
     network = {
         "nominal_voltage_v": 480,
         "nominal_frequency_hz": 60,
         "generators": [{"bus": bus, "r_ohm": 0.03, "x_ohm": 0.13, **droop} for bus in range(count)],
-        "lines": [{"from_bus": a, "to_bus": b, "r_ohm": 0.2, "x_ohm": 0.15} for a, b in ends],
+        "lines": [
+            {"from_bus": a, "to_bus": b, "r_ohm": r, "x_ohm": r}
+            for (a, b), r in zip(ends, ohms, strict=True)
+        ],
         "loads": [{"bus": bus, "r_ohm": 3.0, "x_ohm": 1.0} for bus in range(0, count, 2)],
     }
     path = write_yaml(folder / "network.yaml", network)

@@ -7,6 +7,7 @@ import numpy as np
 
 from wakegrid.controller.arrays import Floats2, State
 from wakegrid.controller.assembly import Parts
+from wakegrid.controller.errors import InputError
 from wakegrid.controller.interlock import Interlock
 from wakegrid.controller.limits import Limits
 from wakegrid.controller.protocols import Inspector, Limiter, Stateful
@@ -182,5 +183,8 @@ class Loop:
         self.target[:], self._interrupted = state["target"], state["interrupted"]
         self._all_applied = bool(step.applied.all())
         for name, part in self._stateful().items():
-            if name in state:
-                part.restore(state[name])
+            try:
+                if name in state:
+                    part.restore(state[name])
+            except (ValueError, KeyError, TypeError, AttributeError) as error:
+                raise InputError(f"the checkpoint does not fit the {name}: {error}") from None

@@ -10,11 +10,12 @@ from wakegrid.controller.arrays import State
 class Saved:
     """Implements `Stateful` for the attributes named in `saved`.
 
-    Each may be an array, a JSON value, a numpy generator or another stateful object. An array of
-    unchanged shape is restored in place, so views of it stay valid.
+    Each may be an array, a JSON value, a numpy generator or another stateful object. An array is
+    restored in place, so views of it stay valid. It keeps its shape unless `growing` names it.
     """
 
     saved: ClassVar[tuple[str, ...]] = ()
+    growing: ClassVar[tuple[str, ...]] = ()
 
     def state(self) -> State:
         state: State = {}
@@ -32,7 +33,15 @@ class Saved:
                 current.bit_generator.state = value
             elif hasattr(current, "restore"):
                 current.restore(value)
-            elif isinstance(current, np.ndarray) and current.shape == value.shape:
+            elif isinstance(current, np.ndarray) and name not in self.growing:
+                if current.shape != value.shape:
+                    raise ValueError(f"{name} has the shape {value.shape}, not {current.shape}")
                 current[...] = value
             else:
                 setattr(self, name, value)
+
+
+def require_indices(name: str, values: np.ndarray, stop: int) -> None:
+    """Compiled code checks no bounds, so indices from a checkpoint are checked here."""
+    if not np.all((values >= 0) & (values < stop)):
+        raise ValueError(f"{name} is out of range")

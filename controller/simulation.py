@@ -61,4 +61,5 @@ class Simulation:
         self.loop_seconds = loop_seconds
         if self._folder and not self.loop.failure:
             state = self.loop.state() | {"loop_seconds": loop_seconds}
-            checkpoint.save(self._folder.path, checkpoint.pack(state))
+            self._recorder.sync()
+            checkpoint.save(self._folder.path, checkpoint.pack(state), durable=True)

@@ -54,10 +54,10 @@ def show_results(results: "Results", *, tables: bool = False) -> None:
     for table in results.tables if tables else ():
         rows = [[printable(cell) for cell in row] for row in (table.columns, *table.rows)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        print(table.title)
+        print(printable(table.title))
         for row in rows:
             print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
-        print(f"{table.caption}\n" if table.caption else "")
+        print(f"{printable(table.caption)}\n" if table.caption else "")
     for line in (*results.headlines, *results.notes):
         print(printable(line))
 

@@ -1,6 +1,7 @@
 """Collects steps in a fixed block, and writes each full block as one Parquet file."""
 
 import operator
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -36,6 +37,7 @@ class Recorder:
         self._readings = np.zeros((self.capacity, len(self._signals), agents))
         self._commands = np.zeros((self.capacity, agents))
         self._sent = np.zeros((self.capacity, agents), dtype=np.bool_)
+        self._unsynced: list[Path] = []
         self.first = 0  # the first step that is not yet in a file
         self.count = 0
 
@@ -62,10 +64,16 @@ class Recorder:
         self.first += self.count
         self.count = 0
 
+    def sync(self) -> None:
+        """Wait for the disk to hold a simulation's files, before a checkpoint relies on them."""
+        while self._unsynced:
+            with self._unsynced.pop().open("r+b") as file:
+                os.fsync(file.fileno())
+
     def rewind(self, step: int) -> None:
         """Go back to a checkpoint, dropping the files written after it."""
         self.first, self.count = step, 0
-        for part in self._folder.glob("part-*.parquet") if self._folder else ():
+        for part in self._folder.glob(f"part-{12 * '[0-9]'}.parquet") if self._folder else ():
             if int(part.stem.removeprefix("part-")) >= step:
                 part.unlink()
 
@@ -109,6 +117,8 @@ class Recorder:
                 write_statistics=["step"],
                 store_schema=False,  # so that `agent` reads back as plain text
             )
+        if not self._field:
+            self._unsynced.append(path)
 
 
 def _nullable(values: Floats2) -> pa.Array:

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from wakegrid.controller.errors import InputError
 from wakegrid.controller.exporting import write_csv
-from wakegrid.controller.reporting.page import figure, render
+from wakegrid.controller.reporting.page import figure
 from wakegrid.controller.reporting.results import Chart, Grid, Line, Results
-from wakegrid.controller.store.files import replacing, write_json
-from wakegrid.controller.store.folder import read_json
+from wakegrid.controller.store.files import write_json
 
 
 def write_summary(folder: Path, name: str, trials: list[dict[str, Any]]) -> Results:
@@ -52,26 +50,12 @@ def write_summary(folder: Path, name: str, trials: list[dict[str, Any]]) -> Resu
     if all(trial["chart"] for trial in trials):
         results.charts.append(_chart(groups))
     write_json(folder / "results.json", results.model_dump(), indent=None)
-    redraw(folder)
+    report(folder)
     write_json(folder / "summary.json", summary)
     each_trial = ([trial["label"], *map(trial["figures"].get, numeric)] for trial in trials)
     write_csv(folder / "trials.csv", ["variant", *numeric], each_trial)
     results.figures = summary
     return results
-
-
-def redraw(folder: Path) -> Path:
-    """Draw a comparison's report.html from its results.json, and return its path."""
-    source, report = folder / "results.json", folder / "report.html"
-    if not source.exists():
-        raise InputError(f"{folder}: this comparison has no results yet; repeat it with this --out")
-    try:
-        page = render(Results.model_validate(read_json(source)))
-    except (ValueError, IndexError) as error:
-        raise InputError(f"{source}: damaged: {error}") from None
-    with replacing(report) as file:
-        file.write(page.encode())
-    return report
 
 
 def _spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

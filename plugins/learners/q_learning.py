@@ -1,5 +1,6 @@
 """LQL, MQL and NetworkMQL (Bizon Monroc, Bušić, Dubuc and Zhu 2024, hal-04560319)."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,7 +12,7 @@ from wakegrid.controller.arrays import Floats, Floats2, Ints, Ints2, State
 from wakegrid.controller.graph import Neighbourhoods, within_hops
 from wakegrid.controller.options import Options
 from wakegrid.controller.reporting.results import Map, Results
-from wakegrid.controller.saved import Saved
+from wakegrid.controller.saved import Saved, require_indices
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Observation
 from wakegrid.controller.streams import agent_streams
@@ -20,15 +21,15 @@ from wakegrid.plugins.learners import q_update, ranks
 
 class QOptions(Options):
     discount: float = Field(0.3, ge=0, lt=1)
-    gain: float = Field(2.0, gt=0)
+    gain: float = Field(2.0, gt=0, le=1e6)
     """The gain of the learning rate."""
-    temperature: float = Field(0.0003, gt=0)
+    temperature: float = Field(0.0003, gt=0, le=1e6)
     """Of the softmax, in units of reward."""
     floor: float = Field(0.05, ge=0, le=1)
     """The least softmax weight, so that one unlucky sample does not bar an action for good."""
-    stay_weight: float = Field(25, gt=0)
+    stay_weight: float = Field(25, gt=0, le=1e6)
     """Multiplies the weight of not moving. Rare moves are seldom confused with a neighbour's."""
-    optimism: float = Field(0.1, ge=0)
+    optimism: float = Field(0.1, ge=0, le=1e6)
     """The initial value of the actions that the task says to try first."""
 
 
@@ -53,7 +54,8 @@ class QLearning(Saved):
         self._rule = getattr(options, "ranks", "topological")
         stay = -1 if spaces.stay is None else spaces.stay
         settings = (options.discount, options.gain, options.temperature, options.floor)
-        self._settings = np.array([*settings, stay, options.stay_weight], dtype=float)
+        log_floor = math.log(options.floor) if options.floor else -math.inf
+        self._settings = np.array([*settings, stay, options.stay_weight, log_floor], dtype=float)
         self._initial = np.zeros((spaces.states, spaces.actions))
         for state, action in spaces.try_first:
             self._initial[state, action] = options.optimism
@@ -122,9 +124,11 @@ class QLearning(Saved):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        self._rows = dict(zip(state["contexts"], state["rows"].copy(), strict=True))
-        self._used = len(state["pool"])
-        self._pool = np.pad(state["pool"], ((0, self._count), (0, 0), (0, 0)))
+        rows = state["rows"].astype(np.int64).reshape(-1, self._count, len(self._initial))
+        pool = state["pool"].astype(float).reshape(-1, *self._pool.shape[1:])
+        require_indices("a row of the Q tables", np.append(rows, self.last_row), len(pool))
+        self._rows, self._used = dict(zip(state["contexts"], rows, strict=True)), len(pool)
+        self._pool = np.pad(pool, ((0, self._count), (0, 0), (0, 0)))
 
     def inherit(self, state: State) -> None:
         """Take another run's tables, and keep this run's random streams."""

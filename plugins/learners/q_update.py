@@ -9,7 +9,7 @@ from wakegrid.controller.compiled import inline, kernel
 from wakegrid.controller.streams import choose, uniform
 
 VALUE, VISITS, LAST_VISIT = range(3)  # a row of the pool holds these, by action
-DISCOUNT, GAIN, TEMPERATURE, FLOOR, STAY, STAY_WEIGHT = range(6)  # the settings
+DISCOUNT, GAIN, TEMPERATURE, FLOOR, STAY, STAY_WEIGHT, LOG_FLOOR = range(7)  # the settings
 
 
 @inline
@@ -32,7 +32,10 @@ def softmax(pool: Floats3, row: int, settings: Floats, policy: Floats) -> float:
         best = max(best, pool[row, VALUE, action])
     for action in range(len(policy)):
         behind = (pool[row, VALUE, action] - best) / settings[TEMPERATURE]
-        policy[action] = max(math.exp(behind), settings[FLOOR]) if behind < 0 else 1.0
+        if behind <= settings[LOG_FLOOR]:
+            policy[action] = settings[FLOOR]
+        else:
+            policy[action] = math.exp(behind) if behind < 0 else 1.0
         if action == settings[STAY]:
             policy[action] *= settings[STAY_WEIGHT]
         total += policy[action]

@@ -20,6 +20,7 @@ SPEED_SHARES = np.array([0.27, 0.35, 0.44, 0.53, 0.7, 0.88, 0.965, 1.05, 1.14, 1
 TYPICAL = 3  # among the inner speeds: the one that chooses each turbine's side
 REACH_D, CONE = 30.0, 0.14  # where a wake matters: its length, and its half-width's growth
 REFINEMENT = 0.16  # of the largest offset
+EVERY_SPEED = 100  # turbines; with more, the other speeds only scale the typical one's offsets
 PRICE = 2e-5  # of a degree of offset, in a turbine's power: no steering for nothing
 
 
@@ -48,12 +49,29 @@ def optimise(
         typical = slice(TYPICAL, TYPICAL + 1)
         sweep.search(typical, np.linspace(-reach, reach, 7))
         sweep.search(typical, None)
-        sweep.offsets[:] = sweep.offsets[TYPICAL]
-        sweep.offsets[[0, -1]] = 0
-        sweep.search(slice(None), 0.4 * reach * np.array([-1.0, 0.0, 1.0]))
-        sweep.refine(REFINEMENT * reach)
+        if len(low_deg) > EVERY_SPEED:
+            sweep.refine(typical, REFINEMENT * reach)
+            sweep.scale_typical()
+        else:
+            sweep.offsets[:] = sweep.offsets[TYPICAL]
+            sweep.offsets[[0, -1]] = 0
+            sweep.search(slice(None), 0.4 * reach * np.array([-1.0, 0.0, 1.0]))
+            sweep.refine(slice(None), REFINEMENT * reach)
         offsets[1:-1] = sweep.offsets
     return table
+
+
+def optimise_exact(wakes: Wakes, winds: Floats2, max_offset_deg: float) -> Floats2:
+    """Offsets for rows of winds that are known exactly: Serial-Refine, in groups."""
+    limit, found = np.full(len(wakes.farm.names), max_offset_deg), []
+    for wind in winds:
+        sweep = _Sweep(wakes, Conditions(wind[2:], 0.0), wind[None], -limit, limit)
+        sweep.search(slice(None), np.linspace(-max_offset_deg, max_offset_deg, 7))
+        sweep.search(slice(None), None)
+        for share in (2, 1, 0.5):
+            sweep.refine(slice(None), share * REFINEMENT * max_offset_deg)
+        found.append(sweep.offsets[0])
+    return np.array(found)
 
 
 class _Sweep:
@@ -81,16 +99,23 @@ class _Sweep:
             tried, values = self._values(rows, members, shares, tried)
             offsets[:, members] = np.take_along_axis(tried, values.argmax(1)[:, None], 1)[:, 0]
 
-    def refine(self, step_deg: float) -> None:
+    def refine(self, rows: slice, step_deg: float) -> None:
         """Go to the top of the parabola through three offsets, by at most a step and a half."""
         for members, shares in self._groups:
             ends = self._low[members] + step_deg, self._high[members] - step_deg
-            middle = self.offsets[:, members].clip(*ends)
+            middle = self.offsets[rows, members].clip(*ends)
             tried = middle[:, None] + step_deg * np.array([[-1], [0], [1]])
-            below, at, above = self._values(slice(None), members, shares, tried)[1].swapaxes(0, 1)
+            below, at, above = self._values(rows, members, shares, tried)[1].swapaxes(0, 1)
             move = (above - below) / 2 / np.maximum(2 * at - above - below, 1e-9)
             best = middle + step_deg * move.clip(-1.5, 1.5)
-            self.offsets[:, members] = best.clip(self._low[members], self._high[members])
+            self.offsets[rows, members] = best.clip(self._low[members], self._high[members])
+
+    def scale_typical(self) -> None:
+        """At each speed, the best of none, half or all of the typical speed's offsets."""
+        tried, given = np.outer([0, 0.5, 1], self.offsets[TYPICAL]), self._conditions
+        winds, offsets = self._winds.repeat(len(tried), 0), np.tile(tried, (len(self._winds), 1))
+        power_w = mean_powers(self._wakes, winds, offsets, given.spread_deg, given.doubt_deg)
+        self.offsets[:] = tried[power_w.sum(axis=1).reshape(-1, len(tried)).argmax(axis=1)]
 
     def _values(
         self, rows: slice, members: Ints, shares: Floats2, tried: Floats3

@@ -9,6 +9,7 @@ import numpy as np
 from wakegrid.controller.arrays import Floats, Floats2, State
 from wakegrid.controller.reporting.results import Chart, Line, Results
 from wakegrid.sim_backends.wind.inflow import Wind
+from wakegrid.sim_backends.wind.offset_table import optimise_exact
 from wakegrid.sim_backends.wind.optimise import serial_refine
 from wakegrid.sim_backends.wind.scatter import NODES
 from wakegrid.sim_backends.wind.true_wakes import TrueWakes
@@ -17,6 +18,7 @@ from wakegrid.sim_backends.wind.wakes import Wakes
 LAST_STEPS = 200
 MAX_SAMPLES = 4096
 CURVE_POINTS = 256
+ONE_BY_ONE = 100  # turbines; the time of that search grows with their cube
 GLANCE_WINDS, GLANCE_STRIDE = (
     256,
     128,
@@ -135,7 +137,8 @@ class Yardstick:
         if not exact and most < 20:
             return np.full(len(winds), np.nan)
         chosen = np.arange(len(winds)) if exact else which[:: -(-len(which) // most)]
-        offsets = serial_refine(self._wakes, winds[chosen], self._max_offset_deg)
+        search = serial_refine if count <= ONE_BY_ONE else optimise_exact
+        offsets = search(self._wakes, winds[chosen], self._max_offset_deg)
         best = self._wakes.powers(winds[chosen], offsets).sum(axis=1)
         greedy = self._greedy(winds[chosen])
         if exact:

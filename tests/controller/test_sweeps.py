@@ -15,8 +15,8 @@ import pytest
 import yaml
 
 from wakegrid.controller import InputError, RunError, compare
+from wakegrid.controller.reporting.page import report
 from wakegrid.controller.sweep import cluster
-from wakegrid.controller.sweep.summary import redraw
 
 # With FATAL set, the first worker to reach seed 1 is killed in the middle of that trial.
 PLUGIN = """
@@ -165,11 +165,11 @@ def test_an_interrupted_sweep_continues_until_an_included_file_changes(inputs, t
     with pytest.raises(RunError, match="after 2 of 4 trials"):
         compare(**sweep, progress=interrupt)
     with pytest.raises(InputError, match="no results yet"):
-        redraw(sweep["out"])
+        report(sweep["out"])
     first = saved()
     shutil.move(compare(**sweep).folder / "report.html", tmp_path)
     assert first < saved() and len(saved()) == 4
-    assert "Comparison on site" in redraw(sweep["out"]).read_text("utf-8")
+    assert "Comparison on site" in report(sweep["out"]).read_text("utf-8")
     with (root / "wake.yaml").open("a") as file:
         file.write("# changed\n")
     compare(**sweep)

@@ -29,6 +29,7 @@ from wakegrid.sim_backends.wind.offset_table import DIRECTIONS_DEG
 
 FIRST_REVIEW, GROWTH = 72, 4  # in samples; later reviews come at multiples of it
 DAY_SAMPLES = 86_400 / SAMPLE_S
+MAX_TURBINE_DAYS = 250_000
 AHEAD_DEG = 10  # directions this near to one that the site has met are rehearsed
 LAG_SHARE = 0.6  # of the direction's change between samples, which offsets must also allow for
 
@@ -68,6 +69,8 @@ class TwinAdvisor:
         self._options, self._task = options, setup.task
         self._setup: Setup = setup
         self._twin, count = Twin(setup.task.farm), len(setup.agents)
+        if options.memory_days * count > MAX_TURBINE_DAYS:
+            raise ValueError(f"memory_days times the turbines is at most {MAX_TURBINE_DAYS:,}")
         self._log = Log(count, round(options.memory_days * DAY_SAMPLES))
         self._prior = Calibration.nominal(count)
         zeros = np.zeros_like(setup.learner.offsets_deg)

@@ -10,10 +10,10 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, Ints2, Streams
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, Ints2, State, Streams
 from wakegrid.controller.compiled import kernel
 from wakegrid.controller.graph import within_hops
-from wakegrid.controller.saved import Saved
+from wakegrid.controller.saved import Saved, require_indices
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Observation
 from wakegrid.controller.streams import choose, uniform
@@ -55,6 +55,10 @@ class Tabular(Saved):
         self._policy = np.zeros((count, spaces.actions))
         # A softmax that follows the critics' first noise does not come back.
         self.time, self._warm_up = 0, np.clip(4 * max(sizes), *WARM_UP_STEPS)
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        require_indices("a cell of the critic", self.cells, self.table.shape[1])
 
     def act(self, seen: Observation, streams: Streams, *, follows: bool) -> Ints:
         options, (batches, within) = self._options, divmod(self.time, self._batch)

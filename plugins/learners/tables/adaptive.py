@@ -27,7 +27,7 @@ from wakegrid.controller.arrays import (
 from wakegrid.controller.compiled import kernel
 from wakegrid.controller.graph import Neighbourhoods
 from wakegrid.controller.reporting.results import Results
-from wakegrid.controller.saved import Saved
+from wakegrid.controller.saved import Saved, require_indices
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Observation
 from wakegrid.controller.streams import agent_streams, uniform
@@ -163,6 +163,8 @@ class AdaptiveTable(Saved):
 
     def restore(self, state: State) -> None:
         super().restore(state)
+        for row, size in zip((ROW, COLUMN), self.levels.shape, strict=False):
+            require_indices("a probe's wind", self.trial[row], size)
         self._deploy()
 
     def inherit(self, state: State) -> None:

@@ -250,7 +250,8 @@ class WakeSteering(Saved):
             state["setpoint"],
         )
         seen.context, seen.graph = state["context"], self.graph
-        self._aims = dict(zip(state["contexts"], state["aims"].copy(), strict=True))
+        aims = state["aims"].astype(float).reshape(-1, len(self.agents))
+        self._aims = dict(zip(state["contexts"], aims, strict=True))
         self._aim = self._aims[seen.context]
 
     @property
