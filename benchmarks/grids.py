@@ -45,14 +45,12 @@ def random_island(folder: Path, count: int) -> Path:
     ends = [(bus, int(rng.integers(bus // 3, bus // 2 + 1))) for bus in range(1, count)]
     ends += [(bus, bus - 11) for bus in range(30, count, 50)]
     ohms = [0.2 * (bus / count) ** 0.5 for bus, _ in ends]  # stronger towards the root
+    lines = zip(ends, ohms, strict=True)
     network = {
         "nominal_voltage_v": 480,
         "nominal_frequency_hz": 60,
         "generators": [{"bus": bus, "r_ohm": 0.03, "x_ohm": 0.13, **droop} for bus in range(count)],
-        "lines": [
-            {"from_bus": a, "to_bus": b, "r_ohm": r, "x_ohm": r}
-            for (a, b), r in zip(ends, ohms, strict=True)
-        ],
+        "lines": [{"from_bus": a, "to_bus": b, "r_ohm": r, "x_ohm": r} for (a, b), r in lines],
         "loads": [{"bus": bus, "r_ohm": 3.0, "x_ohm": 1.0} for bus in range(0, count, 2)],
     }
     path = write_yaml(folder / "network.yaml", network)

@@ -96,7 +96,8 @@ def _farm(folder: Path, count: int) -> Iterator[Row]:
             words,
             lambda: controller.calibrate(site, history, out=folder / "f"),
         )
-    yield _run(label, "run, default learner", cases.site(farm, 263.0, learner=None), "t", STEPS)
+    words = ["run", cases.site(farm, 263.0, learner=None), "--steps", STEPS, "--out", folder / "t"]
+    yield _row(label, "run, default learner", words, None)
 
 
 def _history(folder: Path, farm: Path) -> Path:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from wakegrid.controller.exporting import write_csv
-from wakegrid.controller.reporting.page import figure
+from wakegrid.controller.reporting.page import figure, report
 from wakegrid.controller.reporting.results import Chart, Grid, Line, Results
 from wakegrid.controller.store.files import write_json
 

@@ -53,7 +53,7 @@ class DeviceOptions(Endpoint):
     map: str
     """A key of `maps`, or a built-in map."""
     unit: int = Field(default=1, ge=0, le=255)
-    nominal_voltage_v: float | None = Field(default=None, gt=0)
+    nominal_voltage_v: float | None = Field(default=None, ge=50)  # less would be kV
     """At its terminals, for `per_unit` points. Left out: that of its bus in the network."""
 
     @model_validator(mode="after")

@@ -18,9 +18,9 @@ from wakegrid.controller.store import checkpoint
 simulation.CHECKPOINT_S, simulation.CHECKPOINT_SHARE = 0, 1e9
 save = checkpoint.save
 
-def save_once(*arguments):
+def save_once(*arguments, **_):
     save(*arguments)
-    checkpoint.save = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+    checkpoint.save = lambda *_, **__: os.kill(os.getpid(), signal.SIGKILL)
 
 checkpoint.save = save_once
 run(sys.argv[1], out=sys.argv[2], steps=10**6, seed=3)
