@@ -7,7 +7,7 @@ from benchmarks.commands import WAKEGRID, measure
 from benchmarks.tables import print_table
 
 LEARNERS, SEEDS = ("network_mql", "mql"), 4
-SECONDS = 20  # of stepping in the sweep, which the first, short sweep sizes it for
+SECONDS = 60  # of stepping in the sweep, which the first, short sweep sizes it for
 PROBE_STEPS = 2000
 
 
