@@ -221,6 +221,7 @@ def test_a_name_stays_text_on_the_live_page_and_in_trials(tmp_path):
     parts = view.parts(Snapshot(0, 1e9, "running", name, 1, None, {}, *devices, "{}"))
     assert "=&lt;img" in parts["rows"] and "<img" not in view.page() + "".join(parts.values())
     trial = {"label": name, "figures": {"steps": -1}, "compared": None, "chart": None}
+    (tmp_path / "trials").mkdir()
     write_summary(tmp_path, name, [trial])
     assert (tmp_path / "trials.csv").read_text().splitlines()[1] == f"'{name},-1"
 
