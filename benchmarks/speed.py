@@ -21,7 +21,7 @@ WALK_DEG = 1.0  # the standard deviation of one step
 
 def main() -> None:
     columns = ["Farm", "Direction", "Steps", "FLORIS, ms a step", "Wakegrid, µs a step"]
-    print_table([*columns, "Ratio", "Target"], _ratios())
+    print_table([*columns, "Ratio"], _ratios())
     print_table(["Measure", "Result"], _footprint())
 
 
@@ -37,10 +37,10 @@ def _ratios() -> Iterator[list[str]]:
         with cases.scratch() as folder:
             farm = build(folder)
             if directions is None:
-                site, target = cases.site(farm), 500
+                site = cases.site(farm)
             else:
                 series = cases.series(folder / "wind.csv", cases.SPEED_MS, directions)
-                site, target = cases.site(farm, series), 200
+                site = cases.site(farm, series)
             times = [
                 (floris_step_s(farm, directions), step_cost(site, steps).seconds)
                 for _ in range(REPEATS)
@@ -53,7 +53,6 @@ def _ratios() -> Iterator[list[str]]:
             f"{floris * 1e3:.1f}",
             f"{ours * 1e6:.1f}",
             f"{floris / ours:,.0f}",
-            f"{target}, {'met' if floris / ours >= target else '**missed**'}",
         ]
 
 

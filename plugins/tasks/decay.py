@@ -26,7 +26,7 @@ class Decay:
         if "suggested_hops" in results.figures:
             return
         results.figures["suggested_hops"] = self.hops
-        shown = sorted({*range(min(4, len(self.by_hop))), len(self.by_hop) // 2})
+        shown = sorted({*range(min(4, len(self.by_hop))), min(self.hops + 1, len(self.by_hop) - 1)})
         listed = ", ".join(f"{self.by_hop[hop]:.2f} at {hop}" for hop in shown)
         results.notes.append(
             f"Influence on {self.of_what}, by hops: {listed}. That suggests hops: {self.hops}."

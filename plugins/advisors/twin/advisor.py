@@ -167,7 +167,9 @@ class TwinAdvisor:
                 values[(values < signal.low) | (values > signal.high)] = np.nan
             log.add(time_s, np.ascontiguousarray(each))
         log.close()
-        found, samples = fit.calibrate(self._twin, *log.copy(), self._prior, self._prior)
+        found, logged = self._prior, log.copy()
+        for _ in range(2):  # north is fitted before the vanes, and depends on them
+            found, samples = fit.calibrate(self._twin, *logged, found, self._prior)
         if not found.samples:
             raise InputError(
                 f"{history}: {len(samples)} ten-minute samples have turbines producing below rated "
