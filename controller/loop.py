@@ -142,7 +142,7 @@ class Loop:
 
     def screen(self) -> None:
         for signal, values in zip(self._task.signals, self.step.readings, strict=False):
-            values[(values < signal.low) | (values > signal.high)] = np.nan
+            signal.screen(values)
 
     def interrupt(self) -> None:
         """What the plant does next does not follow from the learners' last decision."""

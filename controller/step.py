@@ -24,6 +24,10 @@ class Signal:
     high: float | Floats = inf
     optional: bool = False
 
+    def screen(self, values: np.ndarray) -> None:
+        """Make implausible values missing, in place. The last axis is the agents."""
+        values[(values < self.low) | (values > self.high)] = np.nan
+
 
 @dataclass(frozen=True)
 class Command:

@@ -82,8 +82,7 @@ class Recorder:
         count, readings = self.count, self._readings[: self.count]
         for signal in self._parts.task.signals:
             if signal.name in self._signals:
-                values = readings[:, self._signals.index(signal.name)]
-                values[(values < signal.low) | (values > signal.high)] = np.nan
+                signal.screen(readings[:, self._signals.index(signal.name)])
         return Block(
             self.first, self._signals, self._time_s[:count], readings, self._commands[:count]
         )

@@ -9,23 +9,9 @@ from wakegrid.sim_backends.wind.wakes import Wakes
 MAX_YAW_DEG = 80.0  # the models fail at 90°, which a drive can lag by when the wind swings
 
 
-class _Wrapped:
+class _Wrapped(Wakes):
     def __init__(self, wakes: Wakes) -> None:
         self._wakes, self.farm, self.engine = wakes, wakes.farm, wakes.engine
-
-    def solve(
-        self,
-        direction_deg: float,
-        speed_ms: float,
-        turbulence: float,
-        yaw_deg: Floats,
-        power_w: Floats,
-        rotor_speed_ms: Floats,
-        limit_w: Floats | None = None,
-    ) -> float:
-        wind = np.array([[direction_deg, speed_ms, turbulence]])
-        power_w[:] = self.powers(wind, yaw_deg[None], rotor_speed_ms[None], limit_w)[0]
-        return float(power_w.sum())
 
     def powers(
         self,

@@ -31,6 +31,9 @@ class Wakes(Protocol):
         limit_w: Floats | None = None,
     ) -> float:
         """Fill `power_w` and `rotor_speed_ms`; returns the total. A limited turbine has no yaw."""
+        wind = np.array([[direction_deg, speed_ms, turbulence]])
+        power_w[:] = self.powers(wind, yaw_deg[None], rotor_speed_ms[None], limit_w)[0]
+        return float(power_w.sum())
 
     def powers(
         self,
@@ -57,7 +60,7 @@ def _is_empirical(farm: Farm) -> bool:
     return farm.core.wake.model_strings["velocity_model"] == "empirical_gauss"
 
 
-class FlorisWakes:
+class FlorisWakes(Wakes):
     engine = "floris"
 
     def __init__(self, farm: Farm) -> None:
@@ -69,20 +72,6 @@ class FlorisWakes:
             self.powers(np.array([[270.0, 8.0, 0.06]]), np.zeros((1, len(farm.names))))
         except Exception as error:
             raise InputError(f"{farm.path}: FLORIS cannot run this farm: {error}") from None
-
-    def solve(
-        self,
-        direction_deg: float,
-        speed_ms: float,
-        turbulence: float,
-        yaw_deg: Floats,
-        power_w: Floats,
-        rotor_speed_ms: Floats,
-        limit_w: Floats | None = None,
-    ) -> float:
-        wind = np.array([[direction_deg, speed_ms, turbulence]])
-        power_w[:] = self.powers(wind, yaw_deg[None], rotor_speed_ms[None], limit_w)[0]
-        return float(power_w.sum())
 
     def powers(
         self,

@@ -127,12 +127,10 @@ class TwinAdvisor:
         )
         if found is known.calibration:
             return known
-        if uplift := measured_uplift(self._twin, found, samples, known.since):
-            worse = uplift[0] < -2 * uplift[1]
-            trust = known.trust / 4 if worse else min(2 * known.trust, 1.0)
-            known = replace(known, trust=trust, fallbacks=known.fallbacks + worse)
-        elif known.trust < 1:
-            known = replace(known, trust=2 * known.trust)
+        uplift = measured_uplift(self._twin, found, samples, known.since)
+        worse = uplift is not None and uplift[0] < -2 * uplift[1]
+        trust = known.trust / 4 if worse else min(2 * known.trust, 1.0)
+        known = replace(known, trust=trust, fallbacks=known.fallbacks + worse)
         known = replace(known, calibration=found, since=int(numbers[-1]) + 1)
         return self._rehearse(known, known.rehearsed)
 
@@ -162,9 +160,9 @@ class TwinAdvisor:
         if np.isnan(readings[:, OFFSET]).all():
             readings[:, OFFSET] = 0.0
         log = Log(len(self._task.agents), len(np.unique(times // SAMPLE_S)))
+        for signal, values in zip(self._task.signals, readings.swapaxes(0, 1), strict=True):
+            signal.screen(values)
         for time_s, each in zip(times.tolist(), readings, strict=True):
-            for signal, values in zip(self._task.signals, each, strict=True):
-                values[(values < signal.low) | (values > signal.high)] = np.nan
             log.add(time_s, np.ascontiguousarray(each))
         log.close()
         found, logged = self._prior, log.copy()
