@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wakegrid.controller.arrays import Floats, Ints, State
+from wakegrid.controller.edits.change import Change
 from wakegrid.controller.graph import Rewards
 from wakegrid.controller.options import Options
 from wakegrid.controller.setup import Setup
@@ -70,6 +71,14 @@ class _Team:
         for index, each in zip(self._own, self.agents, strict=True):
             if hasattr(each, "restore"):
                 each.restore(state["agents"][str(index)])
+
+    def carry_over(self, state: State, change: Change) -> None:
+        """An agent's own state is a black box, which holds only if its numbers mean the same."""
+        if change.before != change.now:
+            raise ValueError("its states have another meaning")
+        for before, each in zip(change.agents[self._own], self.agents, strict=True):
+            if str(before) in state["agents"]:
+                each.restore(state["agents"][str(before)])
 
     def restore(self, state: State) -> None:
         self.inherit(state)

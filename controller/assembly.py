@@ -27,6 +27,7 @@ class Parts:
     signals: tuple[str, ...]  # the task's, then the plant's others
     command: Command  # the task's limits, narrowed by the plant's
     wall_period_s: float | None  # None where the loop does not wait for the clock
+    converter: protocols.Converter | None = None
 
     def named(self) -> dict[str, object]:
         """Every part that takes part in control, under a name that is stable across a resume."""
@@ -78,7 +79,24 @@ def _around(site: Site, setup: Setup, task: protocols.Task, plant: protocols.Pla
         signals=tuple(dict.fromkeys([*(each.name for each in task.signals), *plant.signals])),
         command=_narrowed(site, task.command, plant),
         wall_period_s=wall_period_s,
+        converter=_converter(site, setup, plant),
     )
+
+
+def _converter(site: Site, setup: Setup, plant: protocols.Plant) -> protocols.Converter | None:
+    """For the devices that take another command in place of the task's."""
+    takes = np.array(getattr(plant, "takes", [plant.command]))
+    others = sorted(set(takes.tolist()) - {plant.command})
+    if not others:
+        return None
+    converter = None
+    if len(others) == 1 and hasattr(setup.task, "converter"):
+        converter = setup.task.converter(others[0], takes == others[0], setup)
+    if converter is None:
+        raise InputError(
+            f"{site.plant.where}: the task {site.task.kind} cannot send {' and '.join(others)}"
+        )
+    return converter
 
 
 def build(part: Part, setup: Setup, protocol: Any) -> Any:

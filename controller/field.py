@@ -4,7 +4,7 @@ import gc
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from threading import Event
+from threading import Event, Timer
 from typing import Any
 
 import numpy as np
@@ -12,64 +12,28 @@ import numpy as np
 from wakegrid.controller.arrays import Floats2
 from wakegrid.controller.assembly import Parts
 from wakegrid.controller.cadence import Cadence
-from wakegrid.controller.loop import Loop
+from wakegrid.controller.edits.resuming import Facts, restore
+from wakegrid.controller.field_loop import FieldLoop
+from wakegrid.controller.protocols import Forgetful
 from wakegrid.controller.reporting.publish import gather, policy_table, store
 from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.step import Step
 from wakegrid.controller.store import checkpoint
-from wakegrid.controller.store.field_record import FieldRecord
+from wakegrid.controller.store.field_record import FieldRecord, fold_journal
 from wakegrid.controller.store.folder import RunFolder
 
 JOURNAL_SHARE = 0.25  # of the period
 RETREAT_SHARE = 0.05  # more, for the record of the safe law
-CHECKPOINT_S = 30.0
+OBSERVERS_SHARE = 0.1  # of the period, for their part of an hourly report
+CHECKPOINT_S = 30.0  # at the least; the record rations large ones
 FOLD_S = 3600.0
-LAST_JOURNAL_S = 2.0  # neutral is sent even if the journal cannot take it
-
-
-class FieldLoop(Loop):
-    """Starts from what the devices report, and keeps time from running backwards."""
-
-    earliest_s = 0.0
-    _shift_s: float | None = None
-    _sensed: float | None = None  # on the monotonic clock
-
-    def sense(self) -> Floats2:
-        self._sensed = time.monotonic()
-        readings, step = super().sense(), self.step
-        if self._shift_s is None:
-            self._shift_s = max(self.earliest_s - step.time_s, 0.0)
-            self.screen()
-            task, neutral = self.parts.task, self.parts.command.neutral
-            found = task.readback(step) if hasattr(task, "readback") else neutral
-            step.previous[:] = self.target[:] = self.limits.within_range(
-                np.where(np.isnan(found), neutral, found)
-            )
-            step.readings[self.rows] = readings
-        step.time_s += self._shift_s
-        return readings
-
-    def pass_time(self) -> None:
-        """Give a step without readings its time."""
-        step, wall_period_s = self.step, self.parts.wall_period_s
-        if self._sensed is None:
-            step.time_s = max(self.earliest_s, time.time() if wall_period_s else 0.0)
-        else:
-            periods = (time.monotonic() - self._sensed) / wall_period_s if wall_period_s else 1
-            step.time_s += periods * self.parts.setup.period_s
-
-    def send(self) -> None:
-        """Whatever the plant answers, a command that was not ours to send was not applied."""
-        super().send()
-        setup = self.parts.setup
-        if not setup.write or setup.only is not None:
-            self.step.applied &= False if setup.only is None else setup.only & setup.write
-            self._all_applied = False
+LAST_JOURNAL_S = 2.0  # the way to neutral is taken even if the journal cannot record it
+LAST_AWAIT_S = 2.0  # for a plant without a cadence, between two steps of that way
 
 
 class Field:
-    def __init__(self, parts: Parts, folder: RunFolder) -> None:
-        self._parts, self._folder = parts, folder
+    def __init__(self, parts: Parts, folder: RunFolder, facts: Facts) -> None:
+        self._parts, self._folder, self._facts = parts, folder, facts
         self._plant: Any = parts.plant
         self._period_s = parts.wall_period_s
         self._record = FieldRecord(parts, folder)
@@ -78,23 +42,34 @@ class Field:
         self._cadence: Cadence | None = None
         self.published: Results | None = None  # the last results stored while running
         self._fallbacks = 0
+        self._saved = -np.inf  # at once, so that `--from` outlives a kill
         self._unconfirmed: list[str] | None = None  # None until neutral has been sent
+        self.reached_none = False
 
     def resume(self) -> None:
         """Never rewinds: the learners go on from their checkpoint, the steps from the journal."""
-        state = checkpoint.load(self._folder.path) or {}
+        loop, state = self.loop, checkpoint.load(self._folder.path) or {}
+        edit = restore(loop, self._folder, state, self._facts)
+        self.loop_seconds = state.get("loop_seconds", 0.0)
+        loop.step.index, loop.clock.last_s = fold_journal(self._parts, self._folder, state)
+        self._record.recorder.first = loop.step.index
+        loop.step.time_s = loop.clock.estimate()
+        loop.step.applied[:], loop.step.moved[:] = False, 0.0
+        loop.interrupt()
+        for part in self._parts.named().values():
+            if isinstance(part, Forgetful):
+                part.forget_recent()
+        if edit:
+            edit.keep_the_old(loop.step.index)
+            self._save(time.monotonic() - self.loop_seconds)
+            self._record.drain()  # the old journal must be gone before run.json changes its shape
+            edit.record(loop.step.index)
         if state:
-            self.loop.restore(state)
-            self.loop_seconds = state["loop_seconds"]
-        self.loop.step.index, last_s = self._record.recover(state)
-        if self.loop.step.index:  # in real time, a quick restart must not run ahead of the clock
-            self.loop.earliest_s = last_s + (
-                0.001 if self._period_s else self._parts.setup.period_s
-            )
-        self.loop.interrupt()
+            self._saved = time.monotonic()
+            self._record.pace_as_if_saved()
 
     def run(self, steps: int | None, stop: Event, progress: Callable[[int], None]) -> None:
-        """The last step, or an extra one when stopped, sends neutral."""
+        """The last step sends neutral. When stopped, extra steps lead there."""
         step, origin = self.loop.step, time.monotonic() - self.loop_seconds
         try:
             if steps is None or step.index < steps:
@@ -112,31 +87,29 @@ class Field:
     def _control(
         self, steps: int | None, stop: Event, progress: Callable[[int], None], origin: float
     ) -> None:
-        step, recorder = self.loop.step, self._record.recorder
+        loop, step, recorder = self.loop, self.loop.step, self._record.recorder
+        step.time_s = loop.clock.estimate()
         if hasattr(self._plant, "connect"):
             self._plant.connect()
         gc.freeze()  # a full collection over the libraries' objects would cost a cycle 100 ms
         self._cadence = Cadence(self._period_s, stop.wait) if self._period_s else None
-        saved, folded = -np.inf, time.monotonic()  # at once, so that `--from` outlives a kill
-        readings = None
+        folded = time.monotonic()
         try:
-            while self._next_cycle(stop):
-                if step.index + 1 == steps:
-                    readings = self.loop.sense()
-                    break
-                self.loop.cycle()
+            while self._next_cycle(stop) and step.index + 1 != steps:
+                loop.steps_left = steps and steps - step.index - 1
+                loop.cycle()
+                self._record.note_outcome(step, loop.unanswered)
                 now = time.monotonic()
                 if recorder.count == recorder.capacity or now - folded > FOLD_S:
                     recorder.flush()
-                    saved, folded = -np.inf, now
+                    self._saved, folded = -np.inf, now
                     self._publish()
-                if now - saved > CHECKPOINT_S:
-                    self._save(origin)
-                    saved = now
+                if now - self._saved > CHECKPOINT_S:
+                    self._save(origin, rationed=True)
                 self._record.check()
                 progress(step.index)
         finally:
-            self._release(readings)
+            self._wind_down()
             gc.unfreeze()
 
     def _next_cycle(self, stop: Event) -> bool:
@@ -150,50 +123,88 @@ class Field:
         return not stop.is_set()
 
     def _journal(self, step: Step, readings: Floats2) -> None:
-        within_s = self._period_s and JOURNAL_SHARE * self._period_s
-        if not self._record.add(step, readings, within_s):
+        within_s, wire = self._period_s and JOURNAL_SHARE * self._period_s, self.loop.wire
+        if not self._record.add(step, readings, wire, within_s):
             self._fallbacks += 1
             self._parts.setup.log.warning("journal_behind", step=step.index)
-            self.loop.retreat()
-            self._record.add(step, readings, RETREAT_SHARE * (self._period_s or 0), again=True)
+            self.loop.apply_safe_law()
+            within_s = RETREAT_SHARE * (self._period_s or 0)
+            self._record.add(step, readings, wire, within_s, again=True)
 
-    def _release(self, readings: Floats2 | None) -> None:
-        step, setup, recorder = self.loop.step, self._parts.setup, self._record.recorder
-        step.command[:] = self._parts.command.neutral
+    def _wind_down(self) -> None:
+        """Step to neutral within the rate limit, until every device that answers is there."""
+        loop, step, setup = self.loop, self.loop.step, self._parts.setup
+        cadence = Cadence(self._period_s, time.sleep) if self._period_s else None
+        failing = np.zeros(len(step.agents), dtype=np.bool_)
+        if cadence:
+            cadence.wait()
+        while True:
+            self._record_last(loop.wind_down())
+            last = not (setup.write and (loop.off_neutral(step.command) & ~failing).any())
+            if last:
+                loop.release()
+            else:
+                loop.send()
+            with suppress(Exception):
+                self._record.note_outcome(step, loop.unanswered)
+            failing = ~step.applied
+            if last and not (loop.off_neutral(step.previous) & step.applied).any():
+                break
+            step.index += 1
+            self._pause(cadence)
+        offered = ~np.isnan(loop.wire) & setup.write
+        self._unconfirmed = [step.agents[index] for index in np.flatnonzero(offered & failing)]
+        self.reached_none = bool(offered.any()) and not step.applied.any()
+        setup.log.info("neutral", step=step.index, sent=setup.write, unconfirmed=self._unconfirmed)
+        step.index += 1
+
+    def _record_last(self, readings: Floats2) -> None:
+        step, recorder = self.loop.step, self._record.recorder
+        within_s = min(LAST_JOURNAL_S, JOURNAL_SHARE * (self._period_s or np.inf))
         try:
             step.index = recorder.first + recorder.count  # past a step that failed half-way
             if recorder.count == recorder.capacity:
                 recorder.flush()
-            if readings is None:
-                self.loop.pass_time()
-                readings = np.full((len(self._plant.signals), len(step.agents)), np.nan)
-            self._record.add(step, readings, LAST_JOURNAL_S)
-        finally:
-            arrived = getattr(self._plant, "release", self._plant.write)(step.command)
-        self._unconfirmed = []
-        if setup.write and arrived is not None:
-            missed = ~arrived if setup.only is None else setup.only & ~arrived
-            self._unconfirmed = [step.agents[index] for index in np.flatnonzero(missed)]
-        setup.log.info("neutral", step=step.index, sent=setup.write, unconfirmed=self._unconfirmed)
-        step.index += 1
+            self._record.add(step, readings, self.loop.wire, within_s)
+        except Exception:
+            self._parts.setup.log.exception("last_record_failed")
 
-    def _save(self, origin: float) -> None:
-        self.loop_seconds = time.monotonic() - origin
-        if not self.loop.failure:  # a part that failed may be in any state
-            self._record.save(self.loop.state() | {"loop_seconds": self.loop_seconds})
+    def _pause(self, cadence: Cadence | None) -> None:
+        if cadence:
+            cadence.wait()
+        elif hasattr(self._plant, "await_step"):
+            enough = Event()
+            timer = Timer(LAST_AWAIT_S, enough.set)
+            timer.start()
+            self._plant.await_step(enough)
+            timer.cancel()
+
+    def _save(self, origin: float, *, rationed: bool = False) -> None:
+        """The guards' state is small, so it can be kept fresh while a large checkpoint waits."""
+        self._saved = time.monotonic()
+        self.loop_seconds = self._saved - origin
+        if self.loop.failure:  # a part that failed may be in any state
+            return
+        if not rationed or self._record.checkpoints.due():
+            own = {"loop_seconds": self.loop_seconds, "site": self._facts}
+            self._record.save(self.loop.state() | own)
+        elif self._record.guard_states.due():
+            parts = self.loop.stateful().items()
+            guards = {name: part.state() for name, part in parts if name.startswith("guard.")}
+            self._record.save_guards(guards | {"step": self.loop.step.index})
 
     def _publish(self) -> None:
         """Lets `report` and `export` work on a run that goes on for months."""
-        if self._period_s and not self.loop.failure:
-            results, table = gather(self.loop, self.loop_seconds, self), policy_table(self._parts)
-            self.published = results
-            self._record.later(lambda: store(self._folder, results, table))
-
-    @property
-    def reached_none(self) -> bool:
-        only = self._parts.setup.only
-        own = len(self._parts.task.agents) if only is None else only.sum()
-        return len(self._unconfirmed or ()) == own
+        if not self._period_s or self.loop.failure:
+            return
+        try:
+            results = gather(self.loop, self.loop_seconds, self, OBSERVERS_SHARE * self._period_s)
+            table = policy_table(self._parts)
+        except Exception:  # a report is no reason to stop controlling
+            self._parts.setup.log.exception("report_failed")
+            return
+        self.published = results
+        self._record.later(lambda: store(self._folder, results, table))
 
     def status(self) -> dict[str, Any]:
         if not self._cadence:
@@ -216,4 +227,5 @@ class Field:
                 "their watchdogs must return them."
             )
         elif self._unconfirmed is not None:
-            results.headlines.append("Every device accepted neutral as its last command.")
+            but = "" if self.loop.step.applied[self.loop.own].all() else " that was under control"
+            results.headlines.append(f"Every device{but} accepted neutral as its last command.")

@@ -2,31 +2,43 @@
 
 import hashlib
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
+from wakegrid.controller.assembly import Parts
 from wakegrid.controller.errors import InputError
 from wakegrid.controller.site import Site
 from wakegrid.controller.store.files import plain
 
+SIMULATED = "record.every"  # only a simulation has this key
 
-def identity(site: Site, *, simulated: bool) -> dict[str, Any]:
-    """Every setting that shapes the run, by dotted key; a file counts by its content.
 
-    A field run may change its devices' addresses and its guards between starts.
-    """
-    blocks: dict[str, Any] = {"task": [site.task], "learner": [site.learner]}
-    if simulated:
-        blocks |= {"plant": [site.plant], "guards": site.guards, "advisors": site.advisors}
-    found = {"period_s": site.settings.period_s, "plant.kind": site.plant.kind}
+def settings_of(site: Site, *, simulated: bool) -> dict[str, Any]:
+    """Every setting that shapes a run, by dotted key; a file counts by its content."""
+    found: dict[str, Any] = {"period_s": site.settings.period_s}
     if simulated:
         found["episode_steps"] = site.settings.episode_steps
-        found["record.every"] = site.settings.record.every
-    for role, parts in blocks.items():
-        for part in parts:
-            name = f"{role}.{part.kind}" if role.endswith("s") else role
-            found |= dict(_flattened(name, {"kind": part.kind, **part.options.model_dump()}))
+        found[SIMULATED] = site.settings.record.every
+    blocks = [(role, getattr(site, role)) for role in ("task", "learner", "plant")]
+    blocks += [(f"guards.{part.kind}", part) for part in site.guards]
+    blocks += [(f"advisors.{part.kind}", part) for part in site.advisors]
+    for name, part in blocks:
+        found |= dict(_flattened(name, {"kind": part.kind, **part.options.model_dump()}))
     return plain(found)
+
+
+def identity(parts: Parts) -> dict[str, Any]:
+    setup, found = parts.setup, settings_of(parts.site, simulated=parts.plant.simulated)
+    found["the seed"], found["the signals"] = setup.seed, list(parts.plant.signals)
+    found["--agents"] = None if setup.only is None else list(compress(setup.agents, setup.only))
+    return found
+
+
+def differences(before: dict[str, Any], now: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """By key: the value before and now, with None for one that is left out."""
+    pairs = {key: (before.get(key), now.get(key)) for key in before | now}
+    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
 def _flattened(key: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -45,8 +57,10 @@ def _flattened(key: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield key, value if isinstance(value, float | int | list | tuple | None) else str(value)
 
 
-def require_same(folder: Path, before: dict[str, Any], now: dict[str, Any]) -> None:
-    """Keys that only `now` has are options added since the run began, or a changed kind."""
+def require_same(folder: Path, before: dict[str, Any], parts: Parts) -> None:
+    """Keys that are new are options or default guards added since the run began, or a new kind."""
+    now, always_on = identity(parts), getattr(parts.site.task.factory, "default_guards", ())
+    before = {f"guards.{kind}.kind": kind for kind in always_on} | before
     changed = [
         f"{folder}: cannot resume: {key} was {value}, and is now {now.get(key, 'left out')}"
         for key, value in before.items()

@@ -1,48 +1,80 @@
 """Turns the guards' trips into one response per agent, with hysteresis and a logged reason."""
 
+import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.arrays import Bools, State
+from wakegrid.controller.arrays import Bools, Ints, Ints2, State
+from wakegrid.controller.compiled import kernel
 from wakegrid.controller.step import Response, Step
 
 RESUME_AFTER_STEPS = 3
+UNCHANGED, HIDDEN, SHOWN = range(3)  # what a trip did to an agent's reason
 
 
 class Interlock:
-    """An agent is released once no guard has tripped it for `RESUME_AFTER_STEPS` steps."""
+    """Each response lapses once no guard has asked for it for `RESUME_AFTER_STEPS` steps.
+
+    An agent has the highest that has not lapsed, with the latest reason that was given for it.
+    """
 
     def __init__(self, step: Step, log: Any) -> None:
         self._step, self._log = step, log
-        self._release_at = np.zeros(len(step.agents), dtype=np.int64)
+        shape = (len(Response), len(step.agents))
+        self._lapses_at = np.zeros(shape, dtype=np.int64)
+        self._kinds = np.full(shape, -1, dtype=np.int64)  # of reason
+        self._reasons = np.full(shape, "", dtype=object)
+        self._numbers: dict[str, int] = {}  # by kind of reason
+        self._mask = np.zeros(len(step.agents), dtype=np.bool_)
+        self._changes = np.zeros(len(step.agents), dtype=np.int64)
         self._trips: dict[str, int] = {}
         self.active = False
 
     def trip(self, agents: Bools, response: Response, reason: str) -> None:
-        step = self._step
-        agents = np.broadcast_to(np.asarray(agents, dtype=np.bool_), step.response.shape)
-        self._release_at[agents] = step.index + RESUME_AFTER_STEPS
-        raised = np.flatnonzero(agents & (step.response < int(response)))
-        if raised.size:
-            self.active = True
-            step.response[raised] = response
-            step.reasons.update(dict.fromkeys(raised.tolist(), reason))
-            self._trips[reason] = self._trips.get(reason, 0) + raised.size
-            self._event("guard_tripped", raised, response=response.name.lower(), reason=reason)
+        step, level = self._step, int(response)
+        self._mask[:] = agents
+        if level and _renew(
+            self._mask,
+            level,
+            self._number(reason),
+            step.index + RESUME_AFTER_STEPS,
+            self._lapses_at,
+            self._kinds,
+            step.response,
+            self._changes,
+        ):
+            self._reasons[level, self._changes != UNCHANGED] = reason
+            if shown := (self._changes == SHOWN).nonzero()[0].tolist():
+                self.active = True
+                self._trips[reason] = self._trips.get(reason, 0) + len(shown)
+                self._announce(shown, level, reason)
 
     def release(self) -> None:
         step = self._step
-        released = np.flatnonzero((step.response > 0) & (self._release_at <= step.index))
-        if released.size:
-            step.response[released] = Response.OK
-            for agent in released.tolist():
+        if not _lapse(step.index, self._lapses_at, self._kinds, step.response, self._changes):
+            return
+        released = []
+        for agent in self._changes.nonzero()[0].tolist():
+            if level := step.response[agent]:
+                self._announce([agent], level, self._reasons[level, agent])
+            else:
                 del step.reasons[agent]
-            self.active = bool(step.reasons)
+                released.append(agent)
+        self.active = bool(step.reasons)
+        if released:
             self._event("guard_released", released)
 
-    def _event(self, event: str, agents: np.ndarray, **details: str) -> None:
-        names = [self._step.agents[agent] for agent in agents.tolist()]
+    def _number(self, reason: str) -> int:
+        return self._numbers.setdefault(_kind_of(reason), len(self._numbers))
+
+    def _announce(self, agents: list[int], level: int, reason: str) -> None:
+        self._step.reasons.update(dict.fromkeys(agents, reason))
+        self._event("guard_tripped", agents, response=Response(level).name.lower(), reason=reason)
+
+    def _event(self, event: str, agents: list[int], **details: str) -> None:
+        names = [self._step.agents[agent] for agent in agents]
         self._log.info(event, step=self._step.index, agents=names, **details)
 
     def trips(self) -> dict[str, int]:
@@ -50,16 +82,74 @@ class Interlock:
         return dict(self._trips)
 
     def state(self) -> State:
+        asked = zip(*np.nonzero(self._kinds >= 0), strict=True)
         return {
-            "release_at": self._release_at,
-            "response": self._step.response,
-            "reasons": list(self._step.reasons.items()),
+            "asked": [[*place, self._lapses_at[place], self._reasons[place]] for place in asked],
             "trips": list(self._trips.items()),
         }
 
     def restore(self, state: State) -> None:
-        self._release_at[:] = state["release_at"]
-        self._step.response[:] = state["response"]
-        self._step.reasons = dict(state["reasons"])
+        step, asked = self._step, state.get("asked")
+        if asked is None:  # Wakegrid 0.1 kept the highest response alone
+            asked = [
+                (state["response"][agent], agent, state["release_at"][agent], reason)
+                for agent, reason in state["reasons"]
+            ]
+        self._kinds[:], step.response[:], step.reasons = -1, Response.OK, {}
+        for level, agent, lapses_at, reason in sorted(asked):
+            self._lapses_at[level, agent], self._reasons[level, agent] = lapses_at, reason
+            self._kinds[level, agent] = self._number(reason)
+            step.response[agent], step.reasons[agent] = level, reason
         self._trips = dict(state["trips"])
-        self.active = bool(self._step.reasons)
+        self.active = bool(step.reasons)
+
+    def carry_over(self, state: State, change: object) -> None:
+        """The guards trip again at once where they still have cause."""
+        self._trips = dict(state["trips"])
+
+
+@lru_cache(maxsize=1024)
+def _kind_of(reason: str) -> str:
+    """A reason that quotes a reading is not a new one at every step."""
+    return re.sub(r"[-+.,\d]+", "", reason)
+
+
+@kernel
+def _renew(
+    agents: Bools,
+    level: int,
+    kind: int,
+    until: int,
+    lapses_at: Ints2,
+    kinds: Ints2,
+    response: Ints,
+    changes: Ints,
+) -> bool:
+    """Within one step, the first reason for a response stands."""
+    found = False
+    for agent in range(len(agents)):
+        changes[agent] = UNCHANGED
+        if not agents[agent] or (kinds[level, agent] >= 0 and lapses_at[level, agent] == until):
+            continue
+        lapses_at[level, agent] = until
+        if kinds[level, agent] != kind:
+            kinds[level, agent], found = kind, True
+            changes[agent] = SHOWN if level >= response[agent] else HIDDEN
+            response[agent] = max(response[agent], level)
+    return found
+
+
+@kernel
+def _lapse(index: int, lapses_at: Ints2, kinds: Ints2, response: Ints, changes: Ints) -> bool:
+    found = False
+    for agent in range(len(response)):
+        highest = 0
+        for level in range(1, response[agent] + 1):
+            if lapses_at[level, agent] <= index:
+                kinds[level, agent] = -1
+            if kinds[level, agent] >= 0:
+                highest = level
+        changes[agent] = highest != response[agent]
+        found |= highest != response[agent]
+        response[agent] = highest
+    return found

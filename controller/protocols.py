@@ -79,6 +79,26 @@ Guard = Inspector | Limiter
 
 
 @runtime_checkable
+class Converter(Protocol):
+    """Turns the task's command into another, for the devices that take that one."""
+
+    name: str  # of that other command
+    agents: Bools
+
+    def prepare(self, step: Step, as_read: Floats2) -> None:
+        """Before the limiters: set `step.tracking`, and neutral where nothing can be sent."""
+
+    def convert(self, step: Step, wire: Floats) -> None:
+        """After every limit: fill in `wire` and `step.moved`. NaN sends nothing."""
+
+    def note_arrivals(self, step: Step, arrived: Bools) -> None:
+        """Which devices hold the last command. Called again if some turn out to have lost it."""
+
+    def strayed(self, step: Step) -> Bools:
+        """The devices whose readings do not show the last command."""
+
+
+@runtime_checkable
 class Advisor(Protocol):
     def advise(self, step: Step) -> Advice | None:
         """Called after each step. Hand long work to `setup.submit`."""
@@ -97,6 +117,12 @@ class Stateful(Protocol):
     def state(self) -> State: ...
 
     def restore(self, state: State) -> None: ...
+
+
+@runtime_checkable
+class Forgetful(Protocol):
+    def forget_recent(self) -> None:
+        """Time has passed unseen: drop filters, and whatever else describes the last moments."""
 
 
 @runtime_checkable

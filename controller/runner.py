@@ -4,14 +4,14 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from wakegrid.controller.assembly import Parts, assemble
+from wakegrid.controller.edits.resuming import site_facts
 from wakegrid.controller.errors import InputError, RunError
 from wakegrid.controller.field import Field
-from wakegrid.controller.identity import identity, require_same
+from wakegrid.controller.identity import SIMULATED, require_same
 from wakegrid.controller.live.feed import Feed
 from wakegrid.controller.live.link import Link
 from wakegrid.controller.reporting.publish import gather, publish
@@ -22,7 +22,7 @@ from wakegrid.controller.simulation import DEFAULT_STEPS, Simulation
 from wakegrid.controller.site import MAX_STEPS, Site, load_site, resolve_part
 from wakegrid.controller.store.events import Events
 from wakegrid.controller.store.folder import RunFolder, fresh_path, is_free, refuse_existing
-from wakegrid.controller.transfer import fingerprint, start_from
+from wakegrid.controller.transfer import start_from
 
 Progress = Callable[[str, int, int | None], None]
 """Called as `progress(stage, done, total)`."""
@@ -75,18 +75,19 @@ def run(
             raise InputError(
                 "--agents needs devices or `wakegrid emulate`, not a direct simulation"
             )
+        facts, warning = site_facts(parts), None
         if from_run and not resume:
-            start_from(from_run, parts)
-        steps = _length(parts, steps or before.get("steps") or site.settings.steps)
-        folder = _folder(parts, out, steps, before)
+            warning = start_from(from_run, parts, on_devices=not facts["rehearsal"])
+        steps = _length(parts, steps, before.get("steps"))
+        folder = _folder(parts, out, before, {"seed": seed, "steps": steps} | facts)
         stack.enter_context(folder.locked())
         stack.enter_context(events.writing_to(folder.events))
         stack.enter_context(_reported(folder, events))
         stack.enter_context(stopping_on_signals(stop))
-        driver = Simulation(parts, folder) if parts.plant.simulated else Field(parts, folder)
+        driver = Simulation(parts, folder) if parts.plant.simulated else Field(parts, folder, facts)
+        loop, events.step = driver.loop, driver.loop.step
         if resume:
             driver.resume()
-        loop = driver.loop
         if steps and steps < loop.step.index:
             raise InputError(f"{out} has {loop.step.index:,} steps already; --steps is the total")
         events.log.info("run_started", step=loop.step.index, seed=seed, resumed=resume, write=write)
@@ -94,6 +95,7 @@ def run(
         events.log.info("run_stopped" if stop.is_set() else "run_finished", step=loop.step.index)
         progress("Writing the report", 0, None)
         results = gather(loop, driver.loop_seconds, driver)
+        results.headlines += [warning] if warning else []
         publish(folder, parts, results)
         if isinstance(driver, Field) and driver.reached_none:
             causes = " ".join(f"{agent}: {why}." for agent, why in _faults(parts)[:3])
@@ -126,26 +128,23 @@ def _drive(
 
 
 def _faults(parts: Parts) -> list[tuple[str, str]]:
-    faults = getattr(parts.plant, "faults", {})
+    faults = getattr(parts.plant, "refusals", {}) | getattr(parts.plant, "faults", {})
     return [(parts.task.agents[index], why) for index, why in faults.items()]
 
 
 def _folder(
-    parts: Parts, out: str | Path | None, steps: int | None, before: dict[str, Any]
+    parts: Parts, out: str | Path | None, before: dict[str, Any], manifest: dict[str, Any]
 ) -> RunFolder:
-    """A new run folder; or, with the manifest `before`, the old one if it holds this very run."""
-    site, setup = parts.site, parts.setup
-    path = Path(out) if out else fresh_path(site.document.path.stem)
-    same = identity(site, simulated=parts.plant.simulated) | {"the seed": setup.seed}
-    same["the signals"] = list(parts.plant.signals)
-    same["--agents"] = None if setup.only is None else list(compress(setup.agents, setup.only))
-    if before:
-        require_same(path, before["identity"], same)
-        return RunFolder.open(path)
-    manifest = {"seed": setup.seed, "steps": steps, "agents": list(setup.agents), "identity": same}
-    return RunFolder.create(
-        path, site.resolved(), manifest | {"fingerprint": fingerprint(site.task.kind, parts.task)}
-    )
+    """A new run folder; or the old one, whose manifest is `before`.
+
+    A simulation must be the very same. A run on devices goes on through edits.
+    """
+    path = Path(out) if out else fresh_path(parts.site.document.path.stem)
+    if not before:
+        return RunFolder.create(path, parts.site.resolved(), manifest)
+    if parts.plant.simulated or SIMULATED in before["identity"]:
+        require_same(path, before["identity"], parts)
+    return RunFolder.open(path)
 
 
 def _check_arguments(steps: int | None, seed: int | None, out: Any, resume: bool) -> None:
@@ -159,11 +158,12 @@ def _check_arguments(steps: int | None, seed: int | None, out: Any, resume: bool
         refuse_existing(Path(out))
 
 
-def _length(parts: Parts, steps: int | None) -> int | None:
-    """Devices run until they are stopped."""
+def _length(parts: Parts, asked: int | None, first_asked: int | None) -> int | None:
+    """Devices run until they are stopped, however short their first trial was."""
+    own = parts.site.settings.steps
     if not parts.plant.simulated:
-        return steps
-    return steps or getattr(parts.plant, "steps", None) or DEFAULT_STEPS
+        return asked or own
+    return asked or first_asked or own or getattr(parts.plant, "steps", None) or DEFAULT_STEPS
 
 
 @contextmanager

@@ -12,10 +12,12 @@ class Saved:
 
     Each may be an array, a JSON value, a numpy generator or another stateful object. An array is
     restored in place, so views of it stay valid. It keeps its shape unless `growing` names it.
+    One in `added` is newer than some checkpoints, and stays as it is where they lack it.
     """
 
     saved: ClassVar[tuple[str, ...]] = ()
     growing: ClassVar[tuple[str, ...]] = ()
+    added: ClassVar[tuple[str, ...]] = ()
 
     def state(self) -> State:
         state: State = {}
@@ -28,6 +30,8 @@ class Saved:
 
     def restore(self, state: State) -> None:
         for name in self.saved:
+            if name in self.added and name not in state:
+                continue
             current, value = getattr(self, name), state[name]
             if isinstance(current, np.random.Generator):
                 current.bit_generator.state = value

@@ -72,12 +72,16 @@ class Step:
         "applied",
         "command",
         "index",
+        "moved",
         "previous",
         "readings",
         "reasons",
         "response",
         "signals",
+        "suspended_by",
         "time_s",
+        "tracking",
+        "wanted",
     )
 
     def __init__(self, agents: Sequence[str], signals: Sequence[str]) -> None:
@@ -87,11 +91,15 @@ class Step:
         self.index = 0
         self.time_s = 0.0
         self.readings: Floats2 = np.full((len(signals), count), np.nan)
-        self.previous: Floats = np.zeros(count)  # the last command
-        self.applied: Bools = np.zeros(count, dtype=np.bool_)  # did it reach the device?
+        self.previous: Floats = np.zeros(count)  # the set-point that the device is known to hold
+        self.applied: Bools = np.zeros(count, dtype=np.bool_)  # did the last command arrive?
+        self.moved: Floats = np.zeros(count)  # how far it moved the device
         self.command: Floats = np.zeros(count)
+        self.wanted: Floats = np.zeros(count)  # the command before a response replaced it
+        self.tracking: Floats = np.zeros(count)  # a converter's own move, which limiters may cut
         self.response: Ints = np.zeros(count, dtype=np.int64)  # a Response each
         self.reasons: dict[int, str] = {}  # by agent, where the response is not OK
+        self.suspended_by: frozenset[str] = frozenset()  # such as "advisor.toggle"
 
     def __getitem__(self, signal: str) -> Floats:
         """One signal's readings: `step["power_w"]`."""
@@ -123,6 +131,7 @@ class Block:
     time_s: Floats
     readings: Floats3
     commands: Floats2
+    moves: Floats2 | None = None  # on devices: how far each command that arrived moved its device
 
     def __len__(self) -> int:
         return len(self.time_s)
@@ -137,4 +146,6 @@ class Advice:
 
     prior: object = None  # handed to the learner's `adopt`, with `version`
     version: int = 0
-    suspend: bool | None = None  # True: every agent follows the safe law until False
+    suspend: bool | None = (
+        None  # True: every agent follows the safe law, until this advisor's False
+    )

@@ -30,6 +30,8 @@ def register_learners(register: Register) -> None:
 def register_guards(register: Register) -> None:
     register("readings", f"{__name__}.guards.readings:Readings")
     register("turbine_status", f"{__name__}.guards.turbine_status:TurbineStatus")
+    register("wind_sensors", f"{__name__}.guards.wind_sensors:WindSensors")
+    register("generator_status", f"{__name__}.guards.generator_status:GeneratorStatus")
     register("voltage", f"{__name__}.guards.electrical:Voltage")
     register("rating", f"{__name__}.guards.electrical:Rating")
     register("yaw_duty", f"{__name__}.guards.yaw_duty:YawDuty")

@@ -1,14 +1,18 @@
 """Farms, sites and loops for the tests, built from FLORIS's defaults alone."""
 
 import itertools
+import json
 import sys
 
+import pandas as pd
 import pytest
+import wire.site
 import yaml
 from floris import FlorisModel
 
-from wakegrid.controller import Setup, cli, load_site
+from wakegrid.controller import Setup, cli, field, load_site, run
 from wakegrid.controller.assembly import assemble
+from wakegrid.controller.cadence import Cadence
 from wakegrid.controller.loop import Loop
 
 
@@ -75,3 +79,43 @@ def command(monkeypatch, capsys, tmp_path):
         return ended.value.code or 0, "".join(capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def mocks(tmp_path, monkeypatch):
+    """Makes sites of mock devices. Their `run` takes no time: each wait advances the devices."""
+    monkeypatch.setattr("wakegrid.controller.reporting.publish.write_report", lambda *_: None)
+    made = []
+
+    class Driven(wire.site.Site):
+        out = tmp_path / "run"
+
+        def on_step(self, step):
+            """Before the devices move on from the controller's `step` of this start."""
+
+        def run(self, steps, keys=None, gateway=False, **arguments):
+            now, waits = [0.0], itertools.count()
+
+            def sleep(seconds):
+                now[0] += seconds
+                self.on_step(next(waits))
+                self.advance()
+
+            monkeypatch.setattr(
+                field, "Cadence", lambda each, _: Cadence(each, sleep, lambda: now[0])
+            )
+            path = self.write_site(tmp_path, gateway, **keys or {})
+            usual = {"write": True, "out": self.out, "resume": True}
+            return run(path, steps=steps, **usual | arguments)
+
+        def column(self, name):
+            steps = pd.read_parquet(self.out / "steps")
+            return steps.pivot(index="step", columns="agent", values=name)
+
+        def events(self, *names):
+            lines = (self.out / "events.jsonl").read_text().splitlines()
+            return [each for each in map(json.loads, lines) if each["event"] in names]
+
+    yield lambda *args, **keys: made.append(Driven(*args, **keys)) or made[-1]
+    for each in made:
+        each.close()

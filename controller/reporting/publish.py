@@ -7,6 +7,7 @@ import numpy as np
 
 from wakegrid.controller.assembly import Parts
 from wakegrid.controller.loop import Loop
+from wakegrid.controller.observers import REPORT_WAIT_S, Shielded
 from wakegrid.controller.protocols import Reporting
 from wakegrid.controller.reporting.page import write_report
 from wakegrid.controller.reporting.results import Grid, Results
@@ -19,7 +20,10 @@ def title(site: Site) -> str:
     return f"{site.document.path.stem}: {site.learner.kind} on {site.plant.kind}"
 
 
-def gather(loop: Loop, loop_seconds: float, driver: object = None) -> Results:
+def gather(
+    loop: Loop, loop_seconds: float, driver: object = None, observers_s: float = REPORT_WAIT_S
+) -> Results:
+    """In real time, the observers have `observers_s` between them."""
     parts, site = loop.parts, loop.parts.site
     results = Results(title=title(site))
     clamped = dict(zip(("not_a_number", "range", "rate"), loop.limits.clamped, strict=True))
@@ -34,9 +38,12 @@ def gather(loop: Loop, loop_seconds: float, driver: object = None) -> Results:
         "commands_clamped": clamped,
         "guard_trips": loop.interlock.trips(),
     }
-    for part in (*parts.named().values(), *parts.observers, driver):
+    for part in (*parts.named().values(), parts.converter, driver):
         if isinstance(part, Reporting) and loop.step.index:
             part.report(results)
+    for observer in parts.observers:
+        if isinstance(observer, Shielded) and loop.step.index:
+            observer.report(results, observers_s / len(parts.observers))
     if trips := loop.interlock.trips():
         rows = [[reason, f"{count:,}"] for reason, count in trips.items()]
         results.tables.append(Grid(title="Guards", columns=["Reason", "Agents tripped"], rows=rows))

@@ -1,6 +1,7 @@
 """Checkpoints: a nested state as one .npz file, without pickle. The one before is kept too."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from wakegrid.controller.errors import InputError
 from wakegrid.controller.store.files import read_arrays, reading, replacing
 
 NAMES = ("checkpoint.npz", "checkpoint.previous.npz")
+GUARDS = "checkpoint.guards.npz"  # a field run's guards alone, between two whole checkpoints
 
 
 def pack(state: State) -> dict[str, np.ndarray]:
@@ -39,13 +41,31 @@ def unpack(arrays: Any) -> State:
     return json.loads(arrays["tree"].tobytes(), object_hook=fetch)
 
 
-def save(folder: Path, arrays: dict[str, np.ndarray], *, durable: bool = False) -> None:
+def save(
+    folder: Path, arrays: dict[str, np.ndarray], *, durable: bool = False, compressed: bool = False
+) -> None:
     latest, previous = (folder / name for name in NAMES)
     with replacing(latest, durable=durable) as file:
-        np.savez(file, allow_pickle=False, **arrays)
+        (np.savez_compressed if compressed else np.savez)(file, allow_pickle=False, **arrays)
         file.flush()
         if latest.exists():
             latest.replace(previous)
+
+
+def save_guards(folder: Path, arrays: dict[str, np.ndarray]) -> int:
+    """Returns the file's size."""
+    with replacing(folder / GUARDS, durable=True) as file:
+        np.savez_compressed(file, allow_pickle=False, **arrays)
+        return file.tell()
+
+
+def load_guards(folder: Path, after: int | None) -> State:
+    """The guards' states, if they are whole and newer than the checkpoint of step `after`."""
+    with suppress(InputError), reading(folder / GUARDS):
+        state = unpack(read_arrays(folder / GUARDS))
+        if after is not None and state.pop("step") > after:
+            return state
+    return {}
 
 
 def load(folder: Path) -> State | None:

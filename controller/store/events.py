@@ -8,6 +8,8 @@ from typing import Any
 
 import structlog
 
+from wakegrid.controller.step import Step
+
 
 class Events:
     """A structlog sink that holds events back until there is a run folder to put them in."""
@@ -17,16 +19,24 @@ class Events:
         self._file: Any = None
         self._torn = False  # the disk took only part of the last line
         self._lock = Lock()
+        self.step: Step | None = None  # once set, every event has its number and time
         self.log: Any = structlog.wrap_logger(
             self,
             wrapper_class=structlog.make_filtering_bound_logger("info"),
             processors=[
+                self._add_step,
                 structlog.processors.add_log_level,
                 structlog.processors.TimeStamper(fmt="iso", utc=True),
                 structlog.processors.format_exc_info,
                 structlog.processors.JSONRenderer(),
             ],
         ).bind()
+
+    def _add_step(self, logger: object, method: str, event: Any) -> Any:
+        if self.step is not None:
+            event.setdefault("step", self.step.index)
+            event.setdefault("time_s", self.step.time_s)
+        return event
 
     def info(self, line: str) -> None:
         with self._lock, suppress(OSError):  # a full disk is the recorder's to report

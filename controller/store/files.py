@@ -82,8 +82,8 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
         return arrays
 
 
-def write_json(path: Path, data: object, indent: int | None = 2) -> None:
-    with replacing(path) as file:
+def write_json(path: Path, data: object, indent: int | None = 2, *, durable: bool = False) -> None:
+    with replacing(path, durable=durable) as file:
         file.write(json.dumps(plain(data), indent=indent).encode() + b"\n")
 
 

@@ -15,7 +15,7 @@ import yaml
 from pydantic import BaseModel, Field
 
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.store.files import MAX_JSON_BYTES, reading, write_json
+from wakegrid.controller.store.files import MAX_JSON_BYTES, reading, replacing, write_json
 
 FORMAT = 1
 _LIBRARIES = ("wakegrid", "floris", "numba", "numpy", "pymodbus")
@@ -33,7 +33,9 @@ class _Manifest(BaseModel, strict=True):
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.site = path / "site.yaml"
         self.steps = path / "steps"
+        self.edits = path / "edits"
         self.journal = path / "journal"
         self.events = path / "events.jsonl"
         self.summary = path / "summary.json"
@@ -47,17 +49,17 @@ class RunFolder:
         folder = cls(path)
         refuse_existing(path)
         try:
-            text = yaml.safe_dump(site, sort_keys=False, allow_unicode=True)
+            text = _as_yaml(site)
             versions = {name: version(name) for name in _LIBRARIES}
             versions["python"] = platform.python_version()
             folder.steps.mkdir(parents=True)  # fails if another run got here first
             try:
-                (path / "site.yaml").write_text(text, encoding="utf-8")
+                folder.site.write_bytes(text)
                 write_json(folder._manifest, {"format": FORMAT, **manifest, "versions": versions})
             except OSError:
                 with suppress(OSError):  # half a folder could be neither resumed nor used anew
                     folder.steps.rmdir()
-                    (path / "site.yaml").unlink()
+                    folder.site.unlink()
                 raise
         except OSError as error:
             raise InputError(f"{path}: cannot create the run folder: {error.strerror}") from None
@@ -82,9 +84,15 @@ class RunFolder:
     def manifest(self) -> dict[str, Any]:
         return read_json(self._manifest)
 
+    def update(self, site: dict[str, Any], manifest: dict[str, Any]) -> None:
+        """Describe the site as it has been edited."""
+        with replacing(self.site, durable=True) as file:
+            file.write(_as_yaml(site))
+        write_json(self._manifest, self.manifest() | manifest, durable=True)
+
     @contextmanager
     def locked(self) -> Iterator[None]:
-        for path in (self.path / ".lock", self.events, *self.journal.glob("*.journal")):
+        for path in (self.path / ".lock", self.events, *self.journal.glob("*"), self.edits):
             if path.is_symlink():  # these are written in place
                 raise InputError(f"{path}: a run does not write through a link; remove it")
         lock = filelock.FileLock(self.path / ".lock")
@@ -98,6 +106,10 @@ class RunFolder:
             yield
         finally:
             lock.release()
+
+
+def _as_yaml(site: dict[str, Any]) -> bytes:
+    return yaml.safe_dump(site, sort_keys=False, allow_unicode=True, encoding="utf-8")
 
 
 def read_json(path: Path) -> dict[str, Any]:

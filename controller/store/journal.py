@@ -1,4 +1,4 @@
-"""The append-only journal, where a field run's commands go before they go on the wire.
+"""Append-only journals: a field run's commands go there before they go on the wire.
 
 A segment is named for its first step, and holds fixed-size records, each with a CRC-32. A later
 record of the same step replaces an earlier one.
@@ -12,19 +12,31 @@ from pathlib import Path
 
 import numpy as np
 
+from wakegrid.controller.store.columns import Columns
+
+
+def command_journal(folder: Path, columns: Columns) -> "Journal":
+    """What was read, and what is about to be sent."""
+    agents = len(columns.agents)
+    fields = [
+        ("time_s", "<f8"),
+        ("readings", "<f8", (len(columns.signals), agents)),
+        ("commands", "<f8", (len(columns.commands), agents)),
+        ("sent", "?", (agents,)),
+    ]
+    return Journal(folder, "journal", fields)
+
+
+def outcome_journal(folder: Path, columns: Columns) -> "Journal":
+    """What became of those commands."""
+    agents = len(columns.agents)
+    return Journal(folder, "outcomes", [("arrived", "i1", (agents,)), ("moved", "<f8", (agents,))])
+
 
 class Journal:
-    def __init__(self, folder: Path, signals: int, agents: int) -> None:
-        self._folder = folder
-        self.record = np.dtype(
-            [
-                ("step", "<i8"),
-                ("time_s", "<f8"),
-                ("readings", "<f8", (signals, agents)),
-                ("commands", "<f8", (agents,)),
-                ("sent", "?", (agents,)),
-            ]
-        )
+    def __init__(self, folder: Path, suffix: str, fields: list) -> None:
+        self._folder, self._suffix = folder, suffix
+        self.record = np.dtype([("step", "<i8"), *fields])
         self._size = self.record.itemsize + 4
         self._named = -1  # the segment whose name is known to be on the disk
         folder.mkdir(exist_ok=True)
@@ -46,7 +58,7 @@ class Journal:
 
     def stretches(self) -> Iterator[np.ndarray]:
         """Records of consecutive steps, a segment at most. A damaged record costs only itself."""
-        for path in sorted(self._folder.glob("*.journal")):
+        for path in sorted(self._folder.glob(f"*.{self._suffix}")):
             content, whole = path.read_bytes(), {}
             for end in range(self._size, len(content) + 1, self._size):
                 record = content[end - self._size : end - 4]
@@ -57,12 +69,12 @@ class Journal:
                 yield from np.split(records, np.flatnonzero(np.diff(records["step"]) != 1) + 1)
 
     def drop_before(self, step: int) -> None:
-        for path in self._folder.glob("*.journal"):
+        for path in self._folder.glob(f"*.{self._suffix}"):
             if int(path.stem) < step:
                 path.unlink()
 
     def _path(self, segment: int) -> Path:
-        return self._folder / f"{segment:012d}.journal"
+        return self._folder / f"{segment:012d}.{self._suffix}"
 
 
 def sync_folder(path: Path) -> None:

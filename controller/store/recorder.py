@@ -12,9 +12,12 @@ import pyarrow.parquet as pq
 from wakegrid.controller.arrays import Bools, Floats, Floats2
 from wakegrid.controller.assembly import Parts
 from wakegrid.controller.step import Block, Step
+from wakegrid.controller.store.columns import Columns
 from wakegrid.controller.store.files import replacing
 
 BLOCK_ROWS = 2**17
+UNKNOWN = -1  # whether a command arrived
+ALL_COLUMNS = "columns.parquet"  # has no rows, and comes first
 
 
 class Recorder:
@@ -25,18 +28,22 @@ class Recorder:
         parts: Parts,
         folder: Path | None,
         do: Callable[[Callable[[], None]], None] = operator.call,
+        columns: Columns | None = None,
     ) -> None:
-        """`do` is handed the writing of each file."""
+        """`do` is handed the writing of each file. `columns` may be those of an earlier start."""
         self._parts, self._folder, self._do = parts, folder, do
         self._field = not parts.plant.simulated
         self._every = 1 if self._field else parts.site.settings.record.every
-        self._signals = tuple(parts.plant.signals)
-        agents = len(parts.task.agents)
+        self._columns = columns = columns or Columns.of(parts)
+        agents = len(columns.agents)
         self.capacity = max(16, BLOCK_ROWS // agents)
         self._time_s = np.zeros(self.capacity)
-        self._readings = np.zeros((self.capacity, len(self._signals), agents))
-        self._commands = np.zeros((self.capacity, agents))
+        self._readings = np.zeros((self.capacity, len(columns.signals), agents))
+        self._all_commands = np.zeros((len(columns.commands), self.capacity, agents))
+        self._commands = self._all_commands[0]
         self._sent = np.zeros((self.capacity, agents), dtype=np.bool_)
+        self._arrived = np.zeros((self.capacity, agents), dtype=np.int8)
+        self._moves = np.zeros((self.capacity, agents))
         self._unsynced: list[Path] = []
         self.first = 0  # the first step that is not yet in a file
         self.count = 0
@@ -48,11 +55,16 @@ class Recorder:
         self._commands[row] = step.command
         self.count = row + 1
 
-    def put(self, time_s: float, readings: Floats2, commands: Floats, sent: Bools) -> None:
+    def put(self, time_s: float, readings: Floats2, commands: Floats2, sent: Bools) -> None:
+        """A step on devices, before its outcome is known."""
         row = self.count
         self._time_s[row], self._readings[row] = time_s, readings
-        self._commands[row], self._sent[row] = commands, sent
+        self._all_commands[:, row], self._sent[row] = commands, sent
+        self._arrived[row], self._moves[row] = UNKNOWN * sent, 0.0
         self.count = row + 1
+
+    def put_outcome(self, arrived: np.ndarray, moved: Floats) -> None:
+        self._arrived[self.count - 1], self._moves[self.count - 1] = arrived, moved
 
     def flush(self, *, tally: bool = True) -> None:
         if not self.count:
@@ -79,12 +91,13 @@ class Recorder:
 
     def _screened(self) -> Block:
         """The block without its implausible readings."""
-        count, readings = self.count, self._readings[: self.count]
+        count, readings, signals = self.count, self._readings[: self.count], self._columns.signals
         for signal in self._parts.task.signals:
-            if signal.name in self._signals:
-                signal.screen(readings[:, self._signals.index(signal.name)])
+            if signal.name in signals:
+                signal.screen(readings[:, signals.index(signal.name)])
+        moves = self._moves[:count] if self._field else None
         return Block(
-            self.first, self._signals, self._time_s[:count], readings, self._commands[:count]
+            self.first, signals, self._time_s[:count], readings, self._commands[:count], moves
         )
 
     def _write(self, path: Path) -> None:
@@ -92,32 +105,45 @@ class Recorder:
         steps = np.arange(self.first, self.first + self.count)[kept]
         if not steps.size:
             return
-        agents = self._parts.task.agents
+        agents = self._columns.agents
         numbers = np.tile(np.arange(len(agents), dtype=np.int32), len(steps))
         columns = {
             "step": np.repeat(steps, len(agents)),
             "time_s": np.repeat(self._time_s[kept], len(agents)),
             "agent": pa.DictionaryArray.from_arrays(numbers, pa.array(list(agents))),
         }
-        for row, name in enumerate(self._signals):
+        for row, name in enumerate(self._columns.signals):
             columns[name] = _nullable(self._readings[kept, row])
-        columns[self._parts.command.name] = _nullable(self._commands[kept])
+        for name, commands in zip(self._columns.commands, self._all_commands, strict=True):
+            columns[name] = _nullable(commands[kept])
         if self._field:
+            arrived = self._arrived[kept].flatten()
             columns["sent"] = self._sent[kept].flatten()
-        self._do(lambda: self._store(path, columns))
+            columns["arrived"] = pa.array(arrived > 0, mask=arrived == UNKNOWN)
+        self._do(lambda: self._store(path, pa.table(columns)))
 
-    def _store(self, path: Path, columns: dict[str, object]) -> None:
+    def _store(self, path: Path, table: pa.Table) -> None:
+        self._store_table(path, table)
+        if not self._field:
+            self._unsynced.append(path)
+            return
+        # Readers take a folder's columns from its first file, and a field run can gain some.
+        known = pq.read_schema(min(path.parent.glob("[!.]*.parquet")))
+        if gained := [field for field in table.schema if field.name not in known.names]:
+            self._store_table(
+                path.with_name(ALL_COLUMNS), pa.schema([*known, *gained]).empty_table()
+            )
+
+    def _store_table(self, path: Path, table: pa.Table) -> None:
         with replacing(path, durable=self._field) as file:
             pq.write_table(
-                pa.table(columns),
+                table,
                 file,
                 compression="snappy",
                 use_dictionary=["agent"],
                 write_statistics=["step"],
                 store_schema=False,  # so that `agent` reads back as plain text
             )
-        if not self._field:
-            self._unsynced.append(path)
 
 
 def _nullable(values: Floats2) -> pa.Array:

@@ -12,7 +12,7 @@ from typing import Any
 from wakegrid.controller import protocols
 from wakegrid.controller.assembly import assemble, build, check_fit
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.identity import identity
+from wakegrid.controller.identity import settings_of
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.simulation import DEFAULT_STEPS
 from wakegrid.controller.site import Site, load_site, parse_setting
@@ -37,7 +37,7 @@ def plan(
         length = steps or site.settings.steps or own_steps or DEFAULT_STEPS
         # The site file counts by its values, so that a new comment costs no trial.
         files = sorted(map(checksum, set(names.values()) - {str(path.resolve())}))
-        described = json.dumps([identity(site, simulated=True), files, length], sort_keys=True)
+        described = json.dumps([settings_of(site, simulated=True), files, length], sort_keys=True)
         digest = hashlib.sha256(described.encode()).hexdigest()[:16]
         for seed in range(seeds):
             yield Trial(label, changes, seed, length, f"{digest}-{seed}", names)

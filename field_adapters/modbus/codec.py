@@ -34,6 +34,7 @@ class Codec:
         big = (point.byte_order or layout.byte_order) == "high_first"
         self._registers = struct.Struct(f"{'>' if big else '<'}{self.words}H")
         self._step = 1 if (point.word_order or layout.word_order) == "high_first" else -1
+        self._scale_below_zero = getattr(point, "scale_below_zero", None) or point.scale
         self._floating = point.type.startswith("float")
         self.low = -math.inf if point.min is None else point.min
         self.high = math.inf if point.max is None else point.max
@@ -54,8 +55,9 @@ class Codec:
     def decode(self, registers: Sequence[int], exponent: float = 0) -> float:
         """NaN for a sentinel, a value out of range, or a missing scale factor."""
         (raw,) = self._value.unpack(self._registers.pack(*registers[:: self._step]))
-        unit = self.point.scale * 10.0**exponent
-        value = raw * self.point.scale * 10.0**exponent + self.point.offset
+        scale = self._scale_below_zero if raw < 0 else self.point.scale
+        unit = scale * 10.0**exponent
+        value = raw * scale * 10.0**exponent + self.point.offset
         if raw in self._missing or not math.isfinite(value):
             return math.nan
         slack = 1e-9 * (abs(value) + abs(self.point.offset))
@@ -64,7 +66,8 @@ class Codec:
 
     def encode(self, value: float, exponent: float = 0) -> list[int]:
         """The nearest registers within min and max, or ValueError if there are none."""
-        unit = self.point.scale * 10.0**exponent
+        below_zero = value < self.point.offset
+        unit = (self._scale_below_zero if below_zero else self.point.scale) * 10.0**exponent
         raw = (value - self.point.offset) / unit if unit else math.nan  # a scale may underflow
         if not math.isfinite(raw) or not self.low <= value <= self.high:
             raise ValueError(f"{value:g} is outside the register's range")
@@ -86,12 +89,25 @@ class Codec:
     def resolution(self, exponent: float = 0) -> float:
         return abs(self.point.scale) * 10.0**exponent * (1e-3 if self._floating else 1)
 
-    def reach(self) -> tuple[float, float]:
-        """The values that can be sent, as far as that is known without the scale factor."""
-        if self.scale_factor is not None:
+    def reach(self, exponent: float = 0) -> tuple[float, float]:
+        """The values that can be sent, as far as that is known: the exponent may be NaN."""
+        if math.isnan(exponent):
             return self.low, self.high
-        ends = sorted(raw * self.point.scale + self.point.offset for raw in self._raw_range)
+        scales = (self._scale_below_zero, self.point.scale)
+        pairs = zip(self._raw_range, scales, strict=True)
+        ends = sorted(raw * scale * 10.0**exponent + self.point.offset for raw, scale in pairs)
         return max(self.low, ends[0]), min(self.high, ends[1])
+
+    def inside(self, low: float, high: float) -> tuple[float, float]:
+        """The widest range within these in which no value is rounded out of them."""
+        if self._floating or self.scale_factor is not None:
+            return low, high
+        unit, offset = abs(self.point.scale), self.point.offset
+        first, last = (
+            math.ceil((low - offset) / unit - 1e-6),
+            math.floor((high - offset) / unit + 1e-6),
+        )
+        return max(low, offset + (first - 0.499) * unit), min(high, offset + (last + 0.499) * unit)
 
     def _pack(self, raw: float) -> list[int]:
         return list(self._registers.unpack(self._value.pack(raw)))[:: self._step]

@@ -4,16 +4,22 @@ import asyncio
 import math
 import time
 from collections.abc import Coroutine, Iterable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from wakegrid.controller.arrays import Bools, Floats, Floats2
-from wakegrid.field_adapters.modbus.device import Device
-from wakegrid.field_adapters.modbus.link import Fault, Late
+from wakegrid.field_adapters.modbus.device import Device, Withheld
+from wakegrid.field_adapters.modbus.link import Fault, Illegal, Late, Unconfirmed
 
-READ_SHARE, WRITE_SHARE = 0.5, 0.9  # of the period, from the start of the cycle
+READ_SHARE, READ_BACK_SHARE, WRITE_SHARE = (
+    0.5,
+    0.6,
+    0.9,
+)  # of the period, from the start of the cycle
 MAX_BACK_OFF_S = 30.0
+RETRY_S, MOST_TRIES = 0.05, 8  # of the last command; the pauses grow
 TOO_SLOW = "it replies too slowly for the period"
 
 
@@ -31,14 +37,17 @@ class Fleet:
         self._out: dict[int, int] = {}  # by device: the cycle of its next probe
         self._busy: dict[int, asyncio.Task[None]] = {}
         self._cycle, self._time_s, self._began = 0, 0.0, 0.0
+        self._was_read: set[int] = set()  # in this cycle
         self._refreshers: dict[int, asyncio.TimerHandle] = {}
         self._refreshing: dict[int, asyncio.Task[None]] = {}
         self.refusals: dict[int, str] = {}  # why the last command did not arrive
+        self.unanswered = np.zeros(len(devices), dtype=np.bool_)  # it may have, all the same
         self.late_commands = 0
 
     async def read(self, time_s: float, began: float, *, patient: bool = False) -> Floats2:
         self._cycle, self._time_s, self._began = self._cycle + 1, time_s, began
         values = np.full((len(self._rows), len(self._devices)), np.nan)
+        self._was_read = was_read = set()
         deadline = math.inf if patient else self._deadline(READ_SHARE)
 
         async def poll(index: int) -> None:
@@ -54,15 +63,28 @@ class Fleet:
                 for name, value in found.items():
                     values[self._rows[name], index] = value
                 self._failures[index] = 0
-                self._note(index, "its values are frozen" if device.frozen else None)
+                was_read.add(index)
+                self._note(index, "its values are frozen" if device.stillness.frozen else None)
             else:
                 raise Fault(TOO_SLOW)
 
         await self._each(self._ready(range(len(self._devices))), poll, deadline, "read")
         return values.copy()  # a straggler must not change what the loop has seen
 
+    async def held(self, wanted: Bools) -> Floats:
+        """The set-points in force, or NaN. A failure here is left for the next poll to find."""
+        values, deadline = np.full(len(wanted), np.nan), self._deadline(READ_BACK_SHARE)
+
+        async def ask(index: int) -> None:
+            with suppress(Fault):
+                values[index] = await self._devices[index].held(deadline)
+
+        polled = self._was_read.intersection(np.flatnonzero(wanted).tolist())
+        await self._each(self._ready(polled), ask, deadline, "read")
+        return values.copy()
+
     async def write(self, command: Floats, wanted: Bools) -> Bools:
-        arrived, deadline = np.zeros(len(command), dtype=np.bool_), self._deadline(WRITE_SHARE)
+        deadline = self._deadline(WRITE_SHARE)
 
         async def send(index: int) -> None:
             await self._end_refresh(index)
@@ -71,33 +93,83 @@ class Fleet:
             except Late:
                 self.late_commands += 1
                 raise
-            arrived[index] = True
-            self.refusals.pop(index, None)
             self._refresh_later(index, command[index], self._began)
 
-        await self._each(self._ready(np.flatnonzero(wanted).tolist()), send, deadline, "write")
-        return arrived.copy()
+        def is_due(index: int) -> bool:
+            """One that sits out is still led back to neutral, if it takes that."""
+            device = self._devices[index]
+            listens = device.delivered or device.link.answering.get(device.unit, False)
+            return index not in self._out or (device.away and listens)
 
-    async def release(self, neutral: Floats, wanted: Bools, within_s: float) -> Bools:
-        """Send neutral to every device, those that sit out too, once nothing else is in flight."""
-        self._period_s = None
-        arrived, deadline = np.zeros(len(neutral), dtype=np.bool_), time.monotonic() + within_s
+        indices = [each for each in np.flatnonzero(wanted).tolist() if each not in self._busy]
+        return await self._deliver(command, list(filter(is_due, indices)), send, deadline)
+
+    async def release(self, command: Floats, wanted: Bools, within_s: float) -> Bools:
+        """Try every device, those that sit out too, and again while it answers and time is left."""
+        deadline = time.monotonic() + within_s
         earlier, self._busy = self._busy, {}
 
         async def send(index: int) -> None:
+            device, link = self._devices[index], self._devices[index].link
             if index in earlier:
+                link.wake_s = 0.0  # a probe that waits for a dead device must not hold this up
                 await earlier[index]
             await self._end_refresh(index)
-            device = self._devices[index]
-            layout = device.layout
-            if layout.by_heading or layout.map.flash or layout.command.scale_factor is not None:
-                await device.poll(self._time_s, deadline)
-            await device.command(neutral[index], deadline)
-            arrived[index] = True
+            tries, unconfirmed = 0, None
+            while True:
+                tries += 1
+                try:
+                    return await device.command(command[index], deadline)
+                except Fault as fault:
+                    unconfirmed = fault if isinstance(fault, Unconfirmed) else unconfirmed
+                    hope = link.answering.get(device.unit) or index not in self.faults
+                    hope = hope and device.away and not isinstance(fault, Illegal | Withheld)
+                    if not hope or tries == MOST_TRIES or time.monotonic() + RETRY_S > deadline:
+                        raise unconfirmed or fault from None
+                await asyncio.sleep(RETRY_S * tries)
 
-        healthy_first = sorted(np.flatnonzero(wanted).tolist(), key=self._out.__contains__)
-        await self._each(healthy_first, send, deadline, "neutral")
+        return await self._deliver(command, np.flatnonzero(wanted).tolist(), send, deadline)
+
+    async def _deliver(
+        self, command: Floats, indices: list[int], send: Any, deadline: float
+    ) -> Bools:
+        """Which commands arrived by the deadline. The healthy and quick go first."""
+        arrived, unanswered = np.zeros((2, len(self._devices)), dtype=np.bool_)
+        devices = self._devices
+        indices = [
+            i for i in indices if devices[i].can_take(command[i], was_read=i in self._was_read)
+        ]
+        indices.sort(key=lambda index: (index in self._out, devices[index].reply_s))
+        unanswered[indices] = True
+
+        async def deliver(index: int) -> None:
+            devices[index].delivered = in_doubt = False
+            try:
+                await send(index)
+                self._refused(index, None)
+            except Late as late:
+                self._refused(index, str(late))
+            except Unconfirmed:
+                in_doubt = True
+                raise
+            finally:
+                arrived[index] = devices[index].delivered
+                unanswered[index] = in_doubt and not arrived[index]
+
+        await self._each(indices, deliver, deadline, "write")
+        for index, device in enumerate(devices):
+            device.delivered = bool(arrived[index])
+            if unanswered[index]:
+                self._refused(index, self.refusals.get(index, "it did not confirm in the period"))
+        self.unanswered = unanswered.copy()
         return arrived.copy()
+
+    async def skip_step(self, wanted: Bools) -> None:
+        async def skip(index: int) -> None:
+            with suppress(Fault):
+                await self._devices[index].skip_step()
+
+        await self._each(np.flatnonzero(wanted).tolist(), skip, math.inf, "write")
 
     async def probe(self) -> None:
         """Start the probes that are due, as many on each link as fit in the cycle."""
@@ -125,7 +197,7 @@ class Fleet:
             self._refresh_later(index, value, commanded)
 
         def due() -> None:
-            if time.monotonic() < commanded + 1.25 * period_s and self._ready([index]):
+            if time.monotonic() < commanded + 1.25 * period_s and index not in self._busy:
                 self._refreshing[index] = self._start(index, again(), "write", busy=False)
 
         self._refreshers[index] = asyncio.get_running_loop().call_later(
@@ -173,9 +245,7 @@ class Fleet:
 
     def _failed(self, index: int, cause: str, kind: str) -> None:
         if kind != "read":
-            if index not in self.refusals:
-                self._log.warning("command_failed", device=self._devices[index].name, cause=cause)
-            self.refusals[index] = cause
+            self._refused(index, cause)
             return
         self._note(index, cause)
         if self._period_s:
@@ -184,14 +254,23 @@ class Fleet:
             self._failures[index] += 1
 
     def _note(self, index: int, fault: str | None) -> None:
+        self._track(self.faults, index, fault, "device_fault", "device_back")
+
+    def _refused(self, index: int, cause: str | None) -> None:
+        self._track(self.refusals, index, cause, "command_failed", "command_accepted")
+
+    def _track(
+        self, causes: dict[int, str], index: int, cause: str | None, start: str, end: str
+    ) -> None:
+        """Log the start and the end of a spell, and keep its latest cause."""
         name = self._devices[index].name
-        if fault is None:
-            if self.faults.pop(index, None):
-                self._log.info("device_back", device=name)
+        if cause is None:
+            if causes.pop(index, None):
+                self._log.info(end, device=name)
         else:
-            if index not in self.faults:
-                self._log.warning("device_fault", device=name, cause=fault)
-            self.faults[index] = fault
+            if index not in causes:
+                self._log.warning(start, device=name, cause=cause)
+            causes[index] = cause
 
     async def close(self) -> None:
         for handle in self._refreshers.values():

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from wakegrid.field_adapters.modbus.codec import Codec, exponent_of
-from wakegrid.field_adapters.modbus.register_map import Point, RegisterMap, Table
+from wakegrid.field_adapters.modbus.register_map import Constant, Point, RegisterMap, Table
 
 HEADING_COMMAND, OFFSET_COMMAND = "heading_cmd_deg", "yaw_offset_cmd_deg"
 Registers = dict[tuple[Table, int], int]
@@ -21,8 +21,11 @@ class Span:
 
 
 class Layout:
-    def __init__(self, register_map: RegisterMap) -> None:
-        self.map = register_map
+    def __init__(
+        self, register_map: RegisterMap, blocks: dict[Span, int] | None = None, remark: str = ""
+    ) -> None:
+        """`blocks` are read whole, and each must begin with its number. `remark` names them."""
+        self.map, self.blocks, self.remark = register_map, blocks or {}, remark
         self.signals = {
             name: Codec(point, register_map) for name, point in register_map.signals.items()
         }
@@ -35,19 +38,33 @@ class Layout:
             self.names
         ) and "yaw_offset_deg" not in self.names:
             self.names.append("yaw_offset_deg")
-        self.enables: list[Write] = []
-        for each in register_map.enables:
-            codec = Codec(Point(address=each.address, type=each.type), register_map)
-            self.enables.append((codec.address, codec.encode(each.value)))
+        self.command_span = Span("holding", self.command.address, self.command.words)
+        self.enables = [_written(each, register_map) for each in register_map.enables]
+        pairs = list(zip(self.enables, register_map.enables, strict=True))
+        self.strobes = [write for write, each in pairs if each.strobe]
+        self.settings = [write for write, each in pairs if each.setting and not each.strobe]
+        self.gates = [write for write, each in pairs if not (each.setting or each.strobe)]
+        self.latches = [write for write, each in pairs if each.latches]
         beat = register_map.heartbeat
         self.heartbeat = register_map.wire(beat.address) if beat else None
-        spans = [_span_of(codec) for codec in self.signals.values()]
+        self.has_watchdog = bool(beat or register_map.revert_after_s)
+        spans = [*self.blocks, *(_span_of(codec) for codec in self.signals.values())]
         if self.command.scale_factor is not None:
             spans.append(Span("holding", self.command.scale_factor, 1))
         if register_map.flash:  # read back each time, to see that a reboot has lost it
-            spans.append(Span("holding", self.command.address, self.command.words))
-            spans += [Span("holding", address, len(words)) for address, words in self.enables]
-        self.reads = batches(spans, register_map.max_gap, register_map.max_registers)
+            spans.append(self.command_span)
+        limits = register_map.max_gap, register_map.max_registers
+        self.reads = batches(spans, *limits)
+        self.polls_command = self._covers(self.command_span)
+        kept = (Span("holding", at, len(words)) for at, words in (*self.settings, *self.gates))
+        self.enable_reads = batches((span for span in kept if not self._covers(span)), *limits)
+
+    def _covers(self, span: Span) -> bool:
+        return any(
+            each.table == span.table
+            and each.address <= span.address <= each.address + each.count - span.count
+            for each in self.reads
+        )
 
     def decode(self, registers: Registers) -> dict[str, float]:
         values = {name: decode(codec, registers) for name, codec in self.signals.items()}
@@ -56,6 +73,11 @@ class Layout:
                 values["wind_direction_deg"], values["heading_deg"]
             )
         return values
+
+
+def _written(constant: Constant, register_map: RegisterMap) -> Write:
+    codec = Codec(Point(address=constant.address, type=constant.type), register_map)
+    return codec.address, codec.encode(constant.value)
 
 
 def decode(codec: Codec, registers: Registers) -> float:

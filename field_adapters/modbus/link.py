@@ -16,6 +16,7 @@ from wakegrid.field_adapters.modbus.layout import Span
 from wakegrid.field_adapters.modbus.settings import Endpoint
 
 REDIAL_S = 1.0  # after a peer refused or dropped the connection
+WAKE_S = 5.0  # for which a device may ignore a new connection
 PATIENCE = 3  # times its last reply time: the least that a unit on a shared link is given
 _EXCEPTIONS = {
     1: "illegal function; check write_function and table",
@@ -34,8 +35,12 @@ class Fault(Exception):
     """A request that failed, in words for the operator."""
 
 
-class NoReply(Fault):
+class Unconfirmed(Fault):
     """The outcome is unknown."""
+
+
+class NoReply(Unconfirmed):
+    """Nothing came back in time."""
 
 
 class Illegal(Fault):
@@ -50,7 +55,13 @@ class Link:
     """Reads and writes are made within a `turn`."""
 
     def __init__(
-        self, endpoint: Endpoint, timeout_s: float, tls: ssl.SSLContext | None, *, shared: bool
+        self,
+        endpoint: Endpoint,
+        timeout_s: float,
+        tls: ssl.SSLContext | None,
+        *,
+        shared: bool,
+        wake_s: float = WAKE_S,
     ) -> None:
         self.endpoint, self.timeout_s, self._tls, self.shared = endpoint, timeout_s, tls, shared
         self.reply_s: dict[int, float] = {}  # by unit: how long its last reply took
@@ -62,6 +73,11 @@ class Link:
         self._lock = asyncio.Lock()  # ours, so that a command's age is checked after the queue
         self._quiet_until = self._redial_at = 0.0
         self._refusal = ""
+        self.answering: dict[int, bool] = {}  # by unit: did it reply itself to its last request?
+        self.wake_s = 0.0 if endpoint.serial else wake_s
+        self._dialled_at = self._heard_at = -math.inf
+        self._ignored: set[int] = set()  # the units with unanswered requests on this connection
+        self._slow_to_wake = False  # has this peer answered only after it ignored a request?
 
     @asynccontextmanager
     async def turn(self, unit: int) -> AsyncIterator[None]:
@@ -79,6 +95,15 @@ class Link:
         transport = self._client and self._client.ctx.transport
         return bool(transport and not transport.is_closing())
 
+    @property
+    def waking(self) -> bool:
+        """Is this a young connection, on which the peer may yet begin to answer?"""
+        now = time.monotonic()
+        # Behind a gateway, a silence while others answer is a dead unit's.
+        suspected = self._heard_at < (now - 2 * self.wake_s if self.shared else self._dialled_at)
+        young = self.connected and now < self._dialled_at + self.wake_s
+        return young and (suspected or self._slow_to_wake)
+
     async def read(
         self, unit: int, span: Span, pause_s: float = 0, deadline: float = math.inf
     ) -> list[int]:
@@ -91,7 +116,14 @@ class Link:
             return read(span.address, count=span.count, device_id=unit)
 
         what = f"reading {span.count} {span.table} registers at {span.address}"
-        reply = await self._exchange(unit, send, what, pause_s, deadline)
+        while True:
+            try:
+                reply = await self._exchange(unit, send, what, pause_s, deadline)
+                break
+            except NoReply:
+                alone = not self.shared or self._slow_to_wake or math.isinf(deadline)
+                if not (alone and self.waking and time.monotonic() + self.timeout_s < deadline):
+                    raise
         if len(reply.registers) != span.count:
             raise Fault(f"{what} gave {len(reply.registers)}")
         return reply.registers
@@ -119,7 +151,7 @@ class Link:
         reply = await self._exchange(unit, send, what, pause_s, deadline)
         echoed = reply.registers == words if function == 6 else reply.count == len(words)
         if reply.address != address or not echoed:
-            raise Fault(f"{what}: the echo differs from the request")
+            raise Unconfirmed(f"{what}: the echo differs from the request")
 
     async def _exchange(
         self,
@@ -141,18 +173,32 @@ class Link:
         try:
             reply = await send(self._client)
         except (ModbusException, OSError):
+            self.answering[unit] = False
             self._resynchronise(unit, wait_s)
             raise NoReply(f"no reply within {wait_s:.3g} s to {what}") from None
         finally:
             now = time.monotonic()
             if now - sent > (deadline - sent) / (self._waiting + 2) or now - sent >= wait_s:
                 self._rationed_until = deadline if math.isfinite(deadline) else 0.0
-        self.reply_s[unit], self._quiet_until, self._redial_at = now - sent, now + pause_s, 0.0
+        self.reply_s[unit], self._redial_at = now - sent, 0.0
+        self.answering[unit] = not (reply.isError() and reply.exception_code in (10, 11))
+        self._quiet_until = now + max(pause_s, self.endpoint.silence_s)
+        self._heard(unit, reply, what)
         if reply.isError():
             code = reply.exception_code
-            kind = Illegal if code in (1, 2) else Fault
+            kind = {1: Illegal, 2: Illegal, 11: Unconfirmed}.get(code, Fault)
             raise kind(f"{what}: exception {code}, {_EXCEPTIONS.get(code, 'see its manual')}")
         return reply
+
+    def _heard(self, unit: int, reply: Any, what: str) -> None:
+        """Without a transaction id, the first reply after a silence may be to an old request."""
+        ignored = unit in self._ignored
+        self._slow_to_wake |= ignored and self._heard_at < self._dialled_at
+        self._heard_at = time.monotonic()
+        self._ignored.discard(unit)
+        if ignored and (framer_of(self.endpoint) == FramerType.RTU or not reply.transaction_id):
+            self._quiet_until = self._heard_at + self.timeout_s
+            raise NoReply(f"the reply to {what} may be to an earlier request")
 
     def _wait_s(self, unit: int, now: float, deadline: float) -> float:
         """Once a unit has overrun its share of a shared link, the rest split the time left."""
@@ -169,7 +215,9 @@ class Link:
             raise Fault(self._refusal)
         self.close()
         self._client = self._new_client()
+        self._client.ctx.set_max_no_responses(2**31)  # we decide when to hang up
         self.epoch += 1
+        self._dialled_at, self._ignored = time.monotonic(), set()
         self._redial_at = time.monotonic() + REDIAL_S
         self._refusal = f"{self.endpoint.label} closed the connection"
         if not await self._client.connect():
@@ -179,7 +227,14 @@ class Link:
             raise Fault(self._refusal)
 
     def _resynchronise(self, unit: int, waited_s: float) -> None:
-        """A late reply would answer the next request: drop the connection, or wait out the bus."""
+        """A late reply would answer the next request: drop the connection, or wait out the bus.
+
+        A peer that ignores the start of each connection would never be reached that way.
+        """
+        heard = self._slow_to_wake and time.monotonic() < self._heard_at + self.wake_s
+        if self.waking or (heard and self.connected):
+            self._ignored.add(unit)
+            return
         self.epoch += 1
         if framer_of(self.endpoint) == FramerType.RTU:
             self._owed_until[unit] = time.monotonic() + 2 * self.timeout_s - waited_s

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Coroutine
 from contextlib import ExitStack, suppress
+from itertools import compress
 from threading import Event, Thread
 from typing import Any, TypeVar
 
@@ -19,11 +20,12 @@ from wakegrid.controller.setup import Setup
 from wakegrid.field_adapters.modbus.claims import allow_sockets, claim
 from wakegrid.field_adapters.modbus.device import Device
 from wakegrid.field_adapters.modbus.fleet import Fleet
-from wakegrid.field_adapters.modbus.link import Fault, Link
+from wakegrid.field_adapters.modbus.link import WAKE_S, Fault, Link
 from wakegrid.field_adapters.modbus.settings import ModbusOptions, Tls, roster
 
 T = TypeVar("T")
 SHARED_TIMEOUT_SHARE = 0.2  # of the period: the most that one dead unit may take from a gateway
+MARKS_ASKED = 3
 RESEND_S, STALL_S = 0.5, 15.0
 STALLED = "in lockstep, every device needs a controller whose commands it accepts"
 
@@ -42,20 +44,25 @@ class ModbusPlant:
         self._log = setup.log
         self.command = setup.task.command.name
         self.signals = list(dict.fromkeys(name for _, layout in listed for name in layout.names))
-        reach = [
-            (-np.inf, np.inf) if each.by_heading else each.command.reach() for _, each in listed
-        ]
-        self.command_range = tuple(np.array(reach).T)
+        self.takes = [layout.map.command[0] for _, layout in listed]
         self._own = np.ones(len(listed), dtype=np.bool_) if setup.only is None else setup.only
         allow_sockets(3 * len(listed))
-        links = self._links(options)
+        links, limits = self._links(options), setup.task.command
         expected = None if options.clock == "real" else options.speed
         self._devices = [
-            Device(each, layout, links[each.endpoint], setup.period_s, expected)
-            for each, layout in listed
+            Device(each, layout, links[each.endpoint], setup.period_s, expected, float(neutral))
+            for (each, layout), neutral in zip(listed, limits.neutral, strict=True)
         ]
+        self._inside = np.transpose(
+            [
+                ends if layout.by_heading else layout.command.inside(*ends)
+                for (_, layout), *ends in zip(listed, limits.low, limits.high, strict=True)
+            ]
+        )
         self._fleet = Fleet(self._devices, self.signals, self.wall_period_s, setup.log)
-        self.faults = self._fleet.faults
+        self.faults, self.refusals = self._fleet.faults, self._fleet.refusals
+        if setup.write and (unsafe := self._not_steered()):
+            raise ValueError("; ".join(unsafe[:3]) + ("; and others too" if unsafe[3:] else ""))
         own = [each for (each, _), mine in zip(listed, self._own, strict=True) if mine]
         self._claims = claim(own) if setup.write else ExitStack()
         self._loop = asyncio.new_event_loop()
@@ -63,7 +70,7 @@ class ModbusPlant:
         self._thread.start()
         self._epoch_s, self._origin = time.time(), time.monotonic()  # the wall clock, read once
         self._tick: int | None = None
-        self._unsent: tuple[Floats, Bools] | None = None
+        self._unsent: Bools | None = None
         self._connected = False
 
     def _links(self, options: ModbusOptions) -> dict[Any, Link]:
@@ -72,17 +79,46 @@ class ModbusPlant:
             timeout_s = options.timeout_s
             if units > 1 and self.wall_period_s:
                 timeout_s = min(timeout_s, SHARED_TIMEOUT_SHARE * self.wall_period_s)
-            links[endpoint] = Link(endpoint, timeout_s, tls, shared=units > 1)
+            wake_s = WAKE_S if options.clock == "real" else 0.0
+            links[endpoint] = Link(endpoint, timeout_s, tls, shared=units > 1, wake_s=wake_s)
         return links
 
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    @property
+    def command_range(self) -> tuple[Floats, Floats]:
+        """As far as it is known. A device that must not be steered has neutral alone."""
+        low, high = np.transpose([device.reach() for device in self._devices])
+        return np.maximum(low, self._inside[0]), np.minimum(high, self._inside[1])
+
+    @property
+    def unanswered(self) -> Bools:
+        return self._fleet.unanswered
+
+    def _not_steered(self) -> list[str]:
+        own = compress(self._devices, self._own)
+        return [f"{each.name}: {why}" for each in own if (why := each.unfit or each.unsafe)]
+
+    def is_emulated(self) -> bool:
+        """In real time, the first device that answers is asked for the emulator's mark."""
+        if self._options.clock != "real":
+            return True
+        for device in self._devices[:MARKS_ASKED]:
+            with suppress(Fault):
+                return self._wait(device.is_emulated())
+        return False
 
     def connect(self) -> None:
         """Dial and poll everyone once, before the cadence starts."""
         if self.wall_period_s is None:
             self._tick = self._wait(self._emulator_tick())
         self.read()
+        not_steered = self._not_steered()
+        if self._write and len(not_steered) == self._own.sum():
+            raise InputError(
+                "no device can be steered, and nothing was written.", *not_steered[:10]
+            )
 
     def read(self) -> tuple[float, Floats2]:
         now = time.monotonic()
@@ -98,19 +134,32 @@ class ModbusPlant:
             )
         return time_s, values
 
+    def held(self, wanted: Bools) -> Floats:
+        return self._wait(self._fleet.held(wanted))
+
     def write(self, command: Floats) -> Bools:
+        """Each command is in the unit that its device takes. NaN sends nothing."""
         arrived = np.zeros(len(command), dtype=np.bool_)
         if self._write:
-            arrived = self._wait(self._fleet.write(command.copy(), self._own))
-            self._unsent = command.copy(), self._own & ~arrived
+            arrived = self._wait(self._fleet.write(command.copy(), self._own & ~np.isnan(command)))
+            self._note_unsent(arrived)
         self._wait(self._fleet.probe())
         return arrived
 
-    def release(self, neutral: Floats) -> Bools:
+    def release(self, command: Floats) -> Bools:
         if not self._write:
-            return np.zeros(len(neutral), dtype=np.bool_)
-        within_s = 5 * self._options.timeout_s + 2
-        return self._wait(self._fleet.release(neutral.copy(), self._own, within_s))
+            return np.zeros(len(command), dtype=np.bool_)
+        within_s, wanted = 5 * self._options.timeout_s + 2, self._own & ~np.isnan(command)
+        arrived = self._wait(self._fleet.release(command.copy(), wanted, within_s))
+        self._note_unsent(arrived)
+        return arrived
+
+    def _note_unsent(self, arrived: Bools) -> None:
+        """A lockstep emulator waits for every device that can hear."""
+        self._unsent = self._own & ~arrived
+        if self.wall_period_s is None and self._unsent.any():
+            answering = [each.link.answering.get(each.unit, False) for each in self._devices]
+            self._wait(self._fleet.skip_step(self._unsent & answering))
 
     def await_step(self, stop: Event) -> None:
         """In lockstep: wait until the emulator has moved on from the step that was commanded."""
@@ -124,8 +173,8 @@ class ModbusPlant:
             if tick != self._tick or self._unsent is None:
                 self._tick = tick
                 return
-            if time.monotonic() > resend_at and self._unsent[1].any():
-                self._wait(self._fleet.write(*self._unsent))
+            if time.monotonic() > resend_at and self._unsent.any():
+                self._wait(self._fleet.skip_step(self._unsent))
                 resend_at = time.monotonic() + RESEND_S
             if warn_at is not None and time.monotonic() > warn_at:
                 warn_at = None
@@ -145,27 +194,34 @@ class ModbusPlant:
         async def examine() -> list[str]:
             answering = [each for i, each in enumerate(self._devices) if i not in self.faults]
             found = await asyncio.gather(*(each.lacking() for each in answering))
-            return [problem for problem in found if problem]
+            unsafe = [f"{each.name}: {each.unsafe}" for each in answering if each.unsafe]
+            return [problem for problem in found if problem] + unsafe
 
         return self._wait(examine())
 
     def describe(self, results: Results) -> None:
+        found = Counter(device.layout.remark for device in self._devices)
+        for remark, count in found.most_common(5):
+            if remark:
+                first = next(each.name for each in self._devices if each.layout.remark == remark)
+                others = f" and {count - 1} more" if count > 1 else ""
+                results.notes.append(f"SunSpec, on {first}{others}: {remark}.")
         unwatched = [
-            device.name
-            for device in self._devices
-            if device.layout.heartbeat is None and not device.revert_after_s
+            each.name for each in self._devices if not (each.layout.has_watchdog or each.unsafe)
         ]
         if unwatched:
             results.notes.append(
-                f"{len(unwatched)} devices, such as {unwatched[0]}, have no heartbeat or "
-                "revert_after_s in their map: if the controller dies, they keep its last command."
+                f"{len(unwatched)} devices, such as {unwatched[0]}, are steered without a "
+                "watchdog: if the controller dies, they keep its last command."
             )
 
     def report(self, results: Results) -> None:
         self.describe(results)
         results.figures["commands_dropped_as_late"] = self._fleet.late_commands
         results.figures["devices_at_fault"] = len(self.faults)
-        for index, cause in list((self._fleet.refusals | self.faults).items())[:5]:
+        if not_steered := self._not_steered():
+            results.headlines.append(f"{len(not_steered)} not steered, such as {not_steered[0]}.")
+        for index, cause in list((self.refusals | self.faults).items())[:5]:
             results.notes.append(f"{self._devices[index].name}: {cause}.")
 
     def close(self) -> None:

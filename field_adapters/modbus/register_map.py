@@ -54,6 +54,8 @@ class SignalPoint(Point):
 class CommandPoint(Point):
     table: Literal["holding"] = "holding"
     type: Type = "int16"
+    scale_below_zero: float | None = Field(default=None, gt=0)
+    """For a per cent of two ratings, one each way: in place of `scale`, for negative values."""
 
 
 class Constant(Options):
@@ -61,7 +63,11 @@ class Constant(Options):
     value: int = Field(default=1, ge=0, le=2**32 - 1)
     type: Literal["uint16", "uint32"] = "uint16"
     setting: bool = False
-    """Written like the others, but the command is in force without it."""
+    """Such as a reversion timer: it must read back right before any command is sent."""
+    latches: bool = False
+    """The device takes up a changed set-point only when this is written again."""
+    strobe: bool = False
+    """It clears itself, so it is written after every command, and is not read back."""
 
 
 class Heartbeat(Options):
@@ -82,7 +88,7 @@ class RegisterMap(Options):
     signals: dict[str, SignalPoint] = Field(min_length=1, max_length=200)
     commands: dict[str, CommandPoint] = Field(min_length=1, max_length=1)
     enable: list[Constant] | Constant = Field(default_factory=list)
-    """Written after the command, to put it in force."""
+    """What puts the command in force. Each is read back, and written when it differs."""
     heartbeat: Heartbeat | None = None
     """Gets a new count after every command."""
     word_order: Order = "high_first"
@@ -102,8 +108,10 @@ class RegisterMap(Options):
     revert_after_s: float | None = Field(default=None, gt=0)
     """The device's own watchdog or reversion timer. Commands are refreshed at half of it."""
     frozen_after_s: float = Field(default=900, gt=0)
-    """If no signal changes for this long, and for three periods, all count as missing."""
+    """If a producing device's signals all stand for so long, and 3 periods, they are missing."""
     presets: list[Preset] = Field(default_factory=list)
+    discover: Literal["sunspec"] | None = None
+    """Find the points on each device. The addresses given here then serve only the emulator."""
 
     @property
     def command(self) -> tuple[str, CommandPoint]:
@@ -143,6 +151,8 @@ class RegisterMap(Options):
                     other = taken.setdefault((written, point.table, address), name)
                     if other != name:
                         raise ValueError(f"{name} and {other} share the register {address}")
+        if self.discover and not (self.revert_after_s and self.revert_after_s >= 1):
+            raise ValueError("discover needs revert_after_s, the time that devices are set to")
         if self.flash and self.revert_after_s and not self.heartbeat:
             raise ValueError("a set-point in flash cannot be refreshed; it needs a heartbeat")
         return self

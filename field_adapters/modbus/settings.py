@@ -44,6 +44,11 @@ class Endpoint(Options):
         return self.port or (802 if self.transport == "tls" else 502)
 
     @property
+    def silence_s(self) -> float:
+        """Between two RTU frames: 3.5 characters of 11 bits, and 1.75 ms above 19,200 baud."""
+        return max(3.5 * 11 / self.baudrate, 0.00175) if self.transport.startswith("rtu") else 0.0
+
+    @property
     def label(self) -> str:
         return self.serial or f"{self.host}:{self.tcp_port}"
 
@@ -55,6 +60,10 @@ class DeviceOptions(Endpoint):
     unit: int = Field(default=1, ge=0, le=255)
     nominal_voltage_v: float | None = Field(default=None, ge=50)  # less would be kV
     """At its terminals, for `per_unit` points. Left out: that of its bus in the network."""
+    rating_va: float | None = Field(default=None, gt=0)
+    """100 % of reactive power, for a SunSpec device that does not say. Left out: the DG's."""
+    steer_without_watchdog: bool = False
+    """Command it even if nothing would return it to neutral when the controller dies."""
 
     @model_validator(mode="after")
     def _reachable(self) -> Self:
@@ -156,10 +165,18 @@ def roster(options: ModbusOptions, setup: Setup) -> list[tuple[DeviceOptions, La
     if problems:
         raise ValueError("; ".join(problems[:10]) + ("; …" if len(problems) > 10 else ""))
     network = getattr(setup.task, "network", None)
-    buses_v = network.nominal_voltage_v.tolist() if network else [None] * len(agents)
+    devices = [by_name[name] for name in agents]
+    if network:
+        devices = [
+            each.model_copy(
+                update={
+                    "nominal_voltage_v": each.nominal_voltage_v or float(volts),
+                    "rating_va": each.rating_va or float(rating_va),
+                }
+            )
+            for each, volts, rating_va in zip(
+                devices, network.nominal_voltage_v, network.rating_va, strict=True
+            )
+        ]
     scaled = cache(lambda name, volts: Layout(layouts[name].map.at_voltage(volts)))
-    devices = (by_name[name] for name in agents)
-    return [
-        (each, scaled(each.map, each.nominal_voltage_v or volts))
-        for each, volts in zip(devices, buses_v, strict=True)
-    ]
+    return [(each, scaled(each.map, each.nominal_voltage_v)) for each in devices]

@@ -8,8 +8,10 @@ import numpy as np
 from pydantic import Field
 
 from wakegrid.controller import options
-from wakegrid.controller.arrays import Floats, Floats2, Ints
+from wakegrid.controller.arrays import Floats, Floats2, Ints, State
 from wakegrid.controller.compiled import kernel
+from wakegrid.controller.edits.change import Change
+from wakegrid.controller.loop import UNNAMED
 from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.saved import Saved
 from wakegrid.controller.setup import Setup
@@ -87,7 +89,8 @@ class Toggle(Saved):
 
     def advise(self, step: Step) -> Advice | None:
         now = step.time_s
-        if not 0 <= now - self.last_s <= self._period_s + STALL_S:
+        overruled = step.suspended_by - {"advisor.toggle", UNNAMED}  # neither on nor a fair off
+        if overruled or not 0 <= now - self.last_s <= self._period_s + STALL_S:
             self.settled_s = now + max(self.settle_s, self._period_s / 2)
             self.yaw[:] = np.nan
         self.last_s = now
@@ -111,6 +114,13 @@ class Toggle(Saved):
                 block // 2, self.is_on(block), bins[0] % self._directions, bins[1]
             )
             cell += row
+
+    def carry_over(self, state: State, change: Change) -> None:
+        """Sums count periods, but for the yaw drives'. The block under way begins again."""
+        scale = np.full(uplift.COLUMNS, change.period_ratio)
+        scale[[TRAVEL, STARTS]] = 1.0
+        self.sums.restore(state["sums"] | {"sums": state["sums"]["sums"] * scale})
+        self.unread[:], self.headings = change.by_agent(state["unread"], 0), state["headings"]
 
     def report(self, results: Results) -> None:
         widths = (360 / self._directions, self._speed_bin_ms)

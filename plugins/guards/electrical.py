@@ -1,7 +1,7 @@
 """The `voltage` and `rating` guards of a distributed generator."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -9,9 +9,9 @@ from pydantic import Field
 from wakegrid.controller import options
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints2
 from wakegrid.controller.compiled import kernel
+from wakegrid.controller.edits.change import Portable
 from wakegrid.controller.protocols import Trip
 from wakegrid.controller.reporting.results import Results
-from wakegrid.controller.saved import Saved
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Response, Step
 from wakegrid.sim_backends.microgrid.network import ACTIVE, REACTIVE, VOLTAGE, Network
@@ -20,7 +20,7 @@ FEEDER_PU = (0.88, 1.10)  # IEEE 1547's range of continuous operation
 ISLAND_PU = (0.85, 1.15)  # wider, because droop alone sags below that
 
 
-def _network(setup: Setup) -> Network:
+def network_of(setup: Setup) -> Network:
     if not hasattr(setup.task, "network"):
         raise ValueError("this guard is for voltage control")
     return setup.task.network
@@ -34,7 +34,7 @@ class Voltage:
         high_pu: float | None = Field(None, gt=1)
 
     def __init__(self, options: Any, setup: Setup) -> None:
-        low, high = ISLAND_PU if _network(setup).islanded else FEEDER_PU
+        low, high = ISLAND_PU if network_of(setup).islanded else FEEDER_PU
         self._low, self._high = float(options.low_pu or low), float(options.high_pu or high)
         self._outside = np.zeros(len(setup.agents), dtype=np.bool_)
 
@@ -47,13 +47,14 @@ class Voltage:
             )
 
 
-class Rating(Saved):
+class Rating(Portable):
     """Keeps reactive power within what a DG's rating leaves beside its active power."""
 
     saved = ("counts",)
+    agent_axes: ClassVar = {"counts": -1}
 
     def __init__(self, options: Any, setup: Setup) -> None:
-        network = _network(setup)
+        network = network_of(setup)
         self._rating_va, self._islanded = network.rating_va, network.islanded
         self._step = setup.task.levels[:, 1] - setup.task.levels[:, 0]
         self.counts = np.zeros((2, len(setup.agents)), dtype=np.int64)  # limited, overloaded

@@ -1,7 +1,7 @@
 """The `readings` guard: missing and implausible values."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -9,14 +9,14 @@ from pydantic import Field
 from wakegrid.controller import options
 from wakegrid.controller.arrays import Floats, Floats2, Floats3, Ints
 from wakegrid.controller.compiled import kernel
+from wakegrid.controller.edits.change import Portable
 from wakegrid.controller.protocols import Trip
-from wakegrid.controller.saved import Saved
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Response, Step
 from wakegrid.plugins.guards.verdicts import trip_each
 
 
-class Readings(Saved):
+class Readings(Portable):
     """Blanks implausible values; an agent without a reading is held, then given the safe law."""
 
     class Options(options.Options):
@@ -24,6 +24,7 @@ class Readings(Saved):
         """How many periods an agent is held before it gets the safe law."""
 
     saved = ("missed",)
+    agent_axes: ClassVar = {"missed": -1}
 
     def __init__(self, options: Any, setup: Setup) -> None:
         count, signals = len(setup.agents), setup.task.signals

@@ -1,6 +1,7 @@
 """The `turbine_status` guard: turbines that should not steer."""
 
-from typing import Any
+import math
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -8,14 +9,17 @@ from pydantic import Field
 from wakegrid.controller import options
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints
 from wakegrid.controller.compiled import kernel
+from wakegrid.controller.edits.change import Portable
 from wakegrid.controller.protocols import Trip
-from wakegrid.controller.saved import Saved
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Response, Step
+from wakegrid.plugins.guards import following
+from wakegrid.plugins.guards.following import is_astray
 from wakegrid.plugins.guards.verdicts import trip_each
-from wakegrid.plugins.tasks.wake_steering.kernels import LIMIT, OFFSET, POWER, SPEED, STATUS
+from wakegrid.plugins.tasks.wake_steering.kernels import LIMIT, OFFSET, POWER, SPEED, is_stopped
 
-RATED_W, RATED_MS, TOLERANCE_DEG, PATIENCE = range(4)
+RATED_W, RATED_MS, TOLERANCE_DEG = range(3)
+FINE, STOPPED, CURTAILED, ABOVE_RATED, ASTRAY = range(5)
 _REASONS = (
     (Response.OUT, "the turbine is stopped"),
     (Response.OUT, "the turbine is curtailed"),
@@ -24,30 +28,41 @@ _REASONS = (
 )
 
 
-class TurbineStatus(Saved):
+class TurbineStatus(Portable):
     """Zero offset for a turbine that is stopped, curtailed, above rated or not following."""
 
     class Options(options.Options):
         follow_tolerance_deg: float = Field(10, gt=0)
-        """The gap between command and measured offset that counts as not following."""
+        """The gap between command and measured offset that counts as not following.
+
+        Never more than 60 % of `max_offset_deg`, or no gap could reach it.
+        """
         follow_within_s: float = Field(600, ge=0, le=604_800)
         """How long that gap may last."""
 
-    saved = ("astray",)
+    saved = added = ("record",)
+    agent_axes: ClassVar = {"record": -1}
 
     def __init__(self, options: Any, setup: Setup) -> None:
         if not hasattr(setup.task, "farm"):
             raise ValueError("this guard is for wake steering")
         farm, count = setup.task.farm, len(setup.agents)
-        patience = max(options.follow_within_s / setup.period_s, 2)
-        rows = (farm.rated_power_w, farm.rated_speed_ms, options.follow_tolerance_deg, patience)
+        tolerance_deg = setup.task.reachable_gap_deg(options.follow_tolerance_deg)
+        rows = (farm.rated_power_w, farm.rated_speed_ms, tolerance_deg)
         self._limits = np.array([np.broadcast_to(row, count) for row in rows], float)
+        self._timing = following.timing(options.follow_within_s, setup.period_s)
         self._verdict = np.zeros(count, dtype=np.int64)
-        self.astray = np.zeros(count, dtype=np.int64)  # periods in a row
+        self.record = following.new_record(count)
 
     def inspect(self, step: Step, trip: Trip) -> None:
         if _judge(
-            step.readings, step.previous, step.applied, self._limits, self.astray, self._verdict
+            step.readings,
+            step.previous,
+            step.applied,
+            self._limits,
+            self._timing,
+            self.record,
+            self._verdict,
         ):
             trip_each(self._verdict, _REASONS, trip)
 
@@ -58,23 +73,28 @@ def _judge(
     previous: Floats,
     applied: Bools,
     limits: Floats2,
-    astray: Ints,
+    timing: Floats,
+    record: Floats2,
     verdict: Ints,
 ) -> bool:
     found = False
     for agent in range(len(verdict)):
         power, limit = readings[POWER, agent], readings[LIMIT, agent]
-        gap = abs(readings[OFFSET, agent] - previous[agent])
-        astray[agent] = (
-            astray[agent] + 1 if applied[agent] and gap > limits[TOLERANCE_DEG, agent] else 0
-        )
-        if power <= 0 or readings[STATUS, agent] < 1 or readings[STATUS, agent] > 1:
-            verdict[agent] = 1
-        elif limit < 0.99 * limits[RATED_W, agent] and power > 0.8 * limit:
-            verdict[agent] = 2
+        limited = limit < 0.99 * limits[RATED_W, agent]  # then it may rightly ignore its command
+        if is_stopped(readings, agent):
+            verdict[agent] = STOPPED
+        elif limited and power > 0.8 * limit:
+            verdict[agent] = CURTAILED
         elif readings[SPEED, agent] > limits[RATED_MS, agent]:
-            verdict[agent] = 3
+            verdict[agent] = ABOVE_RATED
         else:
-            verdict[agent] = 4 if astray[agent] > limits[PATIENCE, agent] else 0
-        found |= verdict[agent] > 0
+            verdict[agent] = FINE
+        asked = previous[agent] / limits[TOLERANCE_DEG, agent]
+        gap = readings[OFFSET, agent] / limits[TOLERANCE_DEG, agent] - asked
+        if verdict[agent] != FINE or not applied[agent]:
+            gap = math.nan
+        strikes = not limited and abs(asked) > 0.5
+        if is_astray(record, agent, gap, asked, timing, strikes) and verdict[agent] == FINE:
+            verdict[agent] = ASTRAY
+        found |= verdict[agent] != FINE
     return found

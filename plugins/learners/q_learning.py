@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from wakegrid.controller.arrays import Floats, Floats2, Ints, Ints2, State
+from wakegrid.controller.edits.change import Change, renumbered
 from wakegrid.controller.graph import Neighbourhoods, within_hops
 from wakegrid.controller.options import Options
 from wakegrid.controller.reporting.results import Map, Results
@@ -133,6 +134,19 @@ class QLearning(Saved):
     def inherit(self, state: State) -> None:
         """Take another run's tables, and keep this run's random streams."""
         self.restore(state | {"streams": self.streams, "last_row": self.last_row})
+
+    def carry_over(self, state: State, change: Change) -> None:
+        """Each agent keeps its values of the states and actions that are still there."""
+        if not change.keeps_tables or change.states.max() < 0:
+            raise ValueError("its states have another meaning")
+        shape = (-1, len(change.agents_before), len(change.before.states))
+        rows = renumbered(change.by_agent(state["rows"].reshape(shape), 0, 1), change.states, 0, 2)
+        pool = renumbered(state["pool"], change.actions, 0.0, 2)
+        own = {
+            "streams": change.by_agent(state["streams"], self.streams),
+            "last_row": self.last_row,
+        }
+        self.restore(state | own | {"rows": rows, "pool": pool})
 
     def report(self, results: Results) -> None:
         graph = getattr(self._task, "graph", None)

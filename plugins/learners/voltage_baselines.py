@@ -1,18 +1,18 @@
 """The fixed laws that voltage control is compared with."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from wakegrid.controller import options
 from wakegrid.controller.arrays import Floats
-from wakegrid.controller.saved import Saved
+from wakegrid.controller.edits.change import Portable
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Observation
 from wakegrid.plugins.tasks.voltage_control import laws
 
 
-class Integrator(Saved):
+class Integrator(Portable):
     """Each DG integrates its own voltage error, and sends the nearest set-point step."""
 
     class Options(options.Options):
@@ -21,6 +21,7 @@ class Integrator(Saved):
 
     actions: Literal["setpoint"] = "setpoint"
     saved = ("level",)
+    agent_axes: ClassVar = {"level": -1}
 
     def __init__(self, options: Any, setup: Setup) -> None:
         if not hasattr(setup.task, "network"):

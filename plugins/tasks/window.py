@@ -29,6 +29,9 @@ class Window(Saved):
         self.first, self.drift = np.zeros(shape), np.zeros(shape)
         self.clean = np.ones(shape[1], dtype=np.bool_)  # no guard or lost command in this window
 
+    def forget_recent(self) -> None:
+        self.age = self._settle - 1
+
     def add(self, step: Step) -> Floats2 | None:
         """The mean readings when a decision is due. One missing reading makes its mean missing."""
         if self.age == 0:

@@ -5,6 +5,7 @@ Voltages are line-to-line, S = V·conj(I), and reactances keep their values at n
 
 import math
 from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -87,6 +88,11 @@ class Island(Network):
         problems += _wrong_units(file, document)
         if problems:
             raise InputError(*problems)
+
+    @cached_property
+    def droop_pu_per_var(self) -> Floats:
+        droops = [each.nq_v_per_var for each in self.file.generators]
+        return np.array(droops) / self.file.nominal_voltage_v
 
     def grid(self, lines_out: Collection[int] = (), generators_out: Collection[int] = ()) -> Grid:
         return IslandGrid(self, lines_out, generators_out)

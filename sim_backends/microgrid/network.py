@@ -62,6 +62,11 @@ class Network(ABC):
         self, lines_out: Collection[int] = (), generators_out: Collection[int] = ()
     ) -> Grid: ...
 
+    @property
+    def droop_pu_per_var(self) -> Floats:
+        """How far each DG's source voltage falls below its set-point."""
+        return np.zeros(len(self.names))
+
     @cached_property
     def graph(self) -> nx.Graph:
         """Each bus belongs to its nearest DG, and two DGs are neighbours if their buses touch."""

@@ -1,6 +1,7 @@
 """The `floris` plant."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,12 @@ class FlorisPlant(Saved):
         self._gap = np.full_like(self.readings, np.nan)
         self._shown_direction = math.nan
         setup.log.info("wake_engine", engine=self.wakes.engine, reason=why_slow(self.farm))
+
+    @staticmethod
+    def biases_sensors(block: Mapping[str, Any]) -> bool:
+        """Would a policy rehearsed under this `plant:` block have made-up sensor errors in it?"""
+        sensors = block.get("sensors") or {}
+        return any(np.any(value) for name, value in sensors.items() if "noise" not in name)
 
     def read(self) -> tuple[float, Floats2]:
         step = self.step

@@ -21,8 +21,9 @@ from wakegrid.controller import field, starters
 from wakegrid.controller.cadence import Cadence
 from wakegrid.controller.emulation import emulator_process
 from wakegrid.controller.errors import InputError, RunError
-from wakegrid.controller.store import checkpoint
-from wakegrid.controller.store.journal import Journal
+from wakegrid.controller.store import checkpoint, field_record
+from wakegrid.controller.store.columns import Columns
+from wakegrid.controller.store.journal import Journal, command_journal
 from wakegrid.controller.store.recorder import Recorder
 
 COMMAND = "yaw_offset_cmd_deg"
@@ -96,6 +97,7 @@ def register_observers(register):
 STEADY = {"learner": {"kind": "steady"}}
 RAMP = [[18.0] * 3, [20.0] * 3]  # the steady learner's first commands, under the rate limit
 NEUTRAL = [0.0] * 3
+COLUMNS = Columns(("T01", "T02", "T03"), ("a", "b", "c", "d"), (COMMAND,))
 
 
 @pytest.fixture
@@ -139,8 +141,8 @@ def events(folder):
 
 
 def journalled(folder):
-    stretches = Journal(folder / "journal", 4, 3).stretches()
-    return [record["commands"].tolist() for records in stretches for record in records]
+    stretches = command_journal(folder / "journal", COLUMNS).stretches()
+    return [record["commands"][0].tolist() for records in stretches for record in records]
 
 
 def raising_from(call, error):
@@ -183,7 +185,7 @@ def test_each_command_is_synced_before_it_is_sent(bench, monkeypatch):
     bench.on_write = lambda _: seen.append(synced == bench.wire)
     done = bench.run(5, STEADY)
     assert seen == [True] * 5
-    assert column(bench.out).tolist() == bench.wire == [*RAMP, RAMP[1], RAMP[1], NEUTRAL]
+    assert column(bench.out).tolist() == bench.wire == [*RAMP, RAMP[1], RAMP[0], NEUTRAL]
     assert not list((bench.out / "journal").iterdir())
     assert "Every device accepted neutral as its last command." in done.results.headlines
 
@@ -227,16 +229,20 @@ def test_a_full_disk_loses_nothing_and_leaves_neutral(bench, monkeypatch, failin
 @pytest.mark.parametrize("tail", [b"", b"torn", bytes(1000)])
 def test_a_kill_and_a_torn_journal_lose_nothing(bench, tail):
     folder = killed(bench, 5, STEADY)
-    with next((folder / "journal").iterdir()).open("ab") as file:
+    with next((folder / "journal").glob("*.journal")).open("ab") as file:
         file.write(tail)
     bench.run(9, STEADY, out=folder, resume=True)
     assert column(folder).tolist() == bench.wire
-    assert bench.wire[6:] == [*RAMP, NEUTRAL]  # from where the devices are, not where they were
+    assert bench.wire[6:] == [
+        RAMP[0],
+        RAMP[0],
+        NEUTRAL,
+    ]  # from where the devices are, not where they were
 
 
 def test_a_damaged_record_costs_only_itself(bench):
     folder = killed(bench, 5, STEADY)
-    path = next((folder / "journal").iterdir())
+    path = next((folder / "journal").glob("*.journal"))
     content = bytearray(path.read_bytes())
     content[len(content) // 2 + 20] ^= 1
     path.write_bytes(content)
@@ -245,7 +251,7 @@ def test_a_damaged_record_costs_only_itself(bench):
 
 
 def test_a_remnant_of_the_journal_does_not_replace_folded_steps(bench):
-    path = next((killed(bench, 5, STEADY) / "journal").iterdir())
+    path = next((killed(bench, 5, STEADY) / "journal").glob("*.journal"))
     before = column(bench.out).tolist()
     (bench.out / "journal" / path.name).write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     bench.run(9, STEADY, resume=True)
@@ -253,7 +259,7 @@ def test_a_remnant_of_the_journal_does_not_replace_folded_steps(bench):
 
 
 def test_an_append_after_a_torn_one_is_readable(tmp_path):
-    journal = Journal(tmp_path, 4, 3)
+    journal = command_journal(tmp_path, COLUMNS)
     records = np.zeros(2, journal.record)
     records["step"] = 0, 1
     journal.append(0, records[0].tobytes())
@@ -265,6 +271,7 @@ def test_an_append_after_a_torn_one_is_readable(tmp_path):
 
 def test_a_torn_checkpoint_loses_no_step(bench, monkeypatch):
     monkeypatch.setattr(field, "CHECKPOINT_S", 0)
+    monkeypatch.setattr(field_record.Ration, "due", lambda _: True)
     bench.run(10)
     latest = bench.out / "checkpoint.npz"
     latest.write_bytes(latest.read_bytes()[:100])
@@ -285,7 +292,7 @@ def test_a_jump_of_the_wall_clock_changes_no_command(bench, monkeypatch, jump_s)
     bench.run(3, STEADY)
     bench.time_s += jump_s
     done = bench.run(6, STEADY, resume=True)
-    assert bench.wire == [*RAMP, NEUTRAL] * 2 and done.summary["overruns"] == 0
+    assert bench.wire == [RAMP[0], RAMP[0], NEUTRAL] * 2 and done.summary["overruns"] == 0
     assert (np.diff(column(bench.out, "time_s")[:, 0]) > 0).all()
 
 

@@ -67,14 +67,17 @@ def until():
 def configure(devices, layout=None, period_s=60, write=True, **keys):
     """`devices` is a port, or a list of device blocks. `layout` updates a one-signal map."""
     devices = [{"port": devices}] if isinstance(devices, int) else devices
+    usual, zeros = {"map": "m", "steer_without_watchdog": True}, np.zeros(len(devices))
     blocks = [
-        {"name": f"T{i}", "map": "m", "host": None if "serial" in each else "127.0.0.1"} | each
+        usual | {"name": f"T{i}", "host": None if "serial" in each else "127.0.0.1"} | each
         for i, each in enumerate(devices)
     ]
     task = SimpleNamespace(
         agents=[each["name"] for each in blocks],
         signals=[],
-        command=SimpleNamespace(name="yaw_offset_cmd_deg"),
+        command=SimpleNamespace(
+            name="yaw_offset_cmd_deg", low=zeros - 1e19, high=zeros + 1e19, neutral=zeros
+        ),
     )
     options = ModbusOptions.model_validate(
         {"devices": blocks, "maps": {"m": MAP | (layout or {})}} | keys

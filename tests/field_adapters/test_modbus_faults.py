@@ -96,8 +96,9 @@ def test_an_old_command_is_dropped(peer, plant):
 @pytest.mark.parametrize("transport", ["tcp", "rtu_over_tcp"])
 def test_a_late_reply_answers_nothing_else(peer, plant, until, transport):
     server = peer(rtu=transport != "tcp")
-    server.script = lambda _, __, reply: time.sleep(0.3 * (len(server.requests) == 1)) or reply
+    server.script = lambda _, __, reply: time.sleep(0.3 * (len(server.requests) == 2)) or reply
     device = plant([{"port": server.port, "transport": transport}], timeout_s=0.2)
+    device.connect()
     assert cycle(device)[0] == [-1]
     server.registers[1][0] = 8
     until(lambda: cycle(device)[0] != [-1])
@@ -164,6 +165,7 @@ def test_flash_is_written_only_when_it_differs(peer, plant):
     for value in (5, 5, 0, 0):
         assert cycle(device, value)[1] == [True]
     server.registers[1][100] = 3
+    device.read()
     assert device.release(np.zeros(1)).all()
     assert [each.words for each in server.writes] == [[5], [0], [0]]
 
@@ -195,7 +197,7 @@ def test_a_chronically_slow_device_sits_out_and_says_why(peer, plant):
     fleet = plant([{"port": slow.port}, {"port": quick.port}], {"signals": signals}, period_s=0.3)
     fleet.connect()
     slow.script = lambda _, __, reply: time.sleep(0.17) or reply
-    assert paced(fleet, 4) == [([-1, 7], [False, True])] * 4
+    assert [(values, arrived[1]) for values, arrived in paced(fleet, 4)] == [([-1, 7], True)] * 4
     assert fleet.faults == {0: "it replies too slowly for the period"}
 
 

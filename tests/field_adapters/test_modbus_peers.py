@@ -92,16 +92,14 @@ def test_yaw_of_the_other_sign(plant, third_party):
     assert bank.get_holding_registers(100) == [65536 - 125]
 
 
-@pytest.mark.parametrize(
-    ("direction", "offset", "stored"), [(5, 20, 345), (5, 5.3, 0), (65535, 1, 77)]
-)
-def test_yaw_as_a_heading(plant, third_party, direction, offset, stored):
+@pytest.mark.parametrize(("heading", "stored"), [(345, 345), (359.7, 0), (np.nan, 77)])
+def test_a_heading_goes_out_as_it_is_given(plant, third_party, heading, stored):
     port, bank = third_party
-    bank.set_holding_registers(0, [direction, 355])
+    bank.set_holding_registers(0, [5, 355])
     bank.set_holding_registers(100, [77])
     device = plant(port, HEADING)
-    np.testing.assert_equal(device.read()[1][2, 0], 10 if direction == 5 else np.nan)
-    assert send(device, offset) == [direction == 5]
+    assert device.read()[1][2, 0] == 10
+    assert send(device, heading) == [stored != 77]
     assert bank.get_holding_registers(100) == [stored]
 
 
@@ -218,7 +216,7 @@ def test_lockstep_does_not_wait_for_a_heading_that_cannot_be_sent(emulator, plan
     world = emulator(devices, HEADING | BEAT, clock="lockstep", emulator={"faults": faults})
     fleet = plant(devices, HEADING | BEAT, clock="lockstep")
     fleet.read()
-    assert send(fleet, 4, 9) == [True, False]
+    assert send(fleet, 266, np.nan) == [True, False]
     assert (world.tick, world.plant.yaw.tolist()) == (1, [4, 0])
 
 

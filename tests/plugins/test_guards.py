@@ -70,11 +70,11 @@ def test_a_turbine_that_should_not_steer_gets_zero(steered, fault, reason):
 
 
 def test_a_turbine_that_does_not_follow_gets_zero(steered):
-    seen = advance(steered(itertools.repeat(15)), 12, yaw_offset_deg=0)
-    assert seen == [(OK, 15)] * 11 + [(SAFE, 0)]
+    seen = advance(steered(itertools.repeat(15)), 13, yaw_offset_deg=0)
+    assert seen == [(OK, 15)] * 12 + [(SAFE, 0)]
 
 
-@pytest.mark.parametrize(("swing", "starts", "travel"), [((1, 2), 29, 29), ((9, -9), 6, 99)])
+@pytest.mark.parametrize(("swing", "starts", "travel"), [((1, 2), 29, 29), ((9, -9), 8, 108)])
 def test_yaw_starts_and_travel_are_rationed_by_the_hour(steered, swing, starts, travel):
     loop = steered(itertools.cycle(swing))
     moves = np.abs(np.diff([0, *(sent for _, sent in advance(loop, 130))]))

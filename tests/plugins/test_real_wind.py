@@ -149,7 +149,7 @@ def test_a_table_changes_side_only_past_its_hysteresis(site, loop_of, tmp_path):
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("270,8,40,0,0\n", "line 2, T01.*max_offset_deg"),
+        ("270,8,50,0,0\n", "line 2, T01.*steered further"),
         ("270,8,1,0,0\n272,9,1,0,0\n", "no row for 270° at 9 m/s"),
         ("0,8,1,0,0\n360,8,2,0,0\n", "line 3: an earlier row"),
     ],

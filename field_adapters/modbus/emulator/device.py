@@ -23,7 +23,7 @@ class EmulatedDevice:
         self.writable |= {
             address + i for address, words in layout.enables for i in range(len(words))
         }
-        self.writable.add(emulator_clock.FAULT_REGISTER)
+        self.writable |= {emulator_clock.FAULT_REGISTER, emulator_clock.SKIP_REGISTER}
         if layout.heartbeat is not None:
             self.writable.add(layout.heartbeat)
         self.fault: str | None = None  # from the site file; the fault register overrides it
@@ -32,7 +32,8 @@ class EmulatedDevice:
         self.reversions = 0
         self._setpoint, self._commanded, self._fed_s = neutral, False, 0.0
         self._values: dict[str, float] = {}
-        self._changed_s, self._shown_s = 0.0, -1.0
+        self._changed_s, self._shown_s, self._flickers = 0.0, -1.0, False
+        self._heading_deg = math.nan  # while it is commanded
         self._factor_users = Counter(
             each.scale_factor for each in (*layout.signals.values(), layout.command)
         )
@@ -41,9 +42,6 @@ class EmulatedDevice:
             for write, each in zip(layout.enables, layout.map.enables, strict=True)
             if not each.setting
         ]
-        # Without a heartbeat, a cycle ends with the last register that the controller writes.
-        last = layout.enables[-1][0] if layout.enables else layout.command.address
-        self._last_written = last if layout.heartbeat is None else layout.heartbeat
         self._revert()
 
     @property
@@ -53,10 +51,8 @@ class EmulatedDevice:
 
     @property
     def deaf(self) -> bool:
-        """No heartbeat can be expected. A heading is not commanded without a wind direction."""
-        fault = self.active_fault
-        blind = self.layout.by_heading and fault in ("sleeping", "frozen")
-        return blind or fault in ("dead", "slow", "busy", "reboot")
+        """No heartbeat can be expected."""
+        return self.active_fault in ("dead", "slow", "busy", "reboot")
 
     def show(self, values: dict[str, float], time_s: float) -> None:
         """Put the plant's signals in the registers."""
@@ -65,14 +61,16 @@ class EmulatedDevice:
             return
         if values != self._values:
             self._values, self._changed_s = values, time_s
+        elif time_s - self._changed_s >= self.layout.map.frozen_after_s / 3:
+            self._flickers, self._changed_s = not self._flickers, time_s
         self._shown_s, values = time_s, dict(values)
         if {"yaw_offset_deg", "wind_direction_deg"} <= values.keys():
-            values.setdefault(
-                "heading_deg", (values["wind_direction_deg"] - values["yaw_offset_deg"]) % 360
-            )
+            free_deg = (values["wind_direction_deg"] - values["yaw_offset_deg"]) % 360
+            commanded = not math.isnan(self._heading_deg)
+            values.setdefault("heading_deg", self._heading_deg % 360 if commanded else free_deg)
             values.setdefault("status", 1)
         # A live sensor flickers. Without that, a steady simulation would look like a frozen device.
-        if (time_s - self._changed_s) // (self.layout.map.frozen_after_s / 3) % 2:
+        if self._flickers:
             signals = self.layout.signals
             name = next((each for each in _FLICKERING if each in signals), next(iter(signals)))
             step = signals[name].resolution(exponent(signals[name], self.registers))
@@ -84,7 +82,7 @@ class EmulatedDevice:
 
     def written(self, address: int, words: list[int], time_s: float) -> None:
         layout = self.layout
-        touched = range(address, address + len(words))
+        touched, was_enabled = range(address, address + len(words)), self._is_enabled()
         self.registers.update(
             (("holding", at), word) for at, word in zip(touched, words, strict=True)
         )
@@ -92,7 +90,18 @@ class EmulatedDevice:
         if beaten or (commanded and (layout.heartbeat is None or not self._commanded)):
             self._fed_s = time_s
         self._commanded |= commanded
-        self.beaten |= self._last_written in touched
+        if layout.heartbeat is None:  # then a cycle ends when its command takes effect
+            gated = any(at in touched for at, _ in self._gates)
+            beaten = (commanded or gated) and self._commanded
+            beaten &= was_enabled or self._is_enabled()
+        self.beaten |= beaten or emulator_clock.SKIP_REGISTER in touched
+
+    def _is_enabled(self) -> bool:
+        return all(
+            self.registers["holding", address + i] == word
+            for address, words in self._gates
+            for i, word in enumerate(words)
+        )
 
     def setpoint(self, time_s: float, direction_deg: float) -> float:
         """What the device now asks of its plant."""
@@ -101,16 +110,11 @@ class EmulatedDevice:
         if lapsed or fault == "reboot":
             self.reversions += lapsed
             self._revert()
-        enabled = all(
-            self.registers["holding", address + i] == word
-            for address, words in self._gates
-            for i, word in enumerate(words)
-        )
         if fault != "stuck":
-            value = (
-                decode(layout.command, self.registers) if self._commanded and enabled else math.nan
-            )
-            value = offset_of(direction_deg, value) if layout.by_heading else value
+            in_force = self._commanded and self._is_enabled()
+            value = decode(layout.command, self.registers) if in_force else math.nan
+            if layout.by_heading:
+                self._heading_deg, value = value, offset_of(direction_deg, value)
             self._setpoint = self._neutral if math.isnan(value) else value
         return self._setpoint
 
@@ -148,13 +152,15 @@ def _blank(layout: Layout) -> Registers:
     for span in (*layout.reads, emulator_clock.SPAN):
         add(span.table, span.address, span.count)
     add("holding", layout.command.address, layout.command.words)
-    for address, words in layout.enables:
-        add("holding", address, len(words))
-    for single in (layout.heartbeat, emulator_clock.FAULT_REGISTER):
+    for span in layout.enable_reads:
+        add("holding", span.address, span.count)
+    for single in (layout.heartbeat, emulator_clock.FAULT_REGISTER, emulator_clock.SKIP_REGISTER):
         if single is not None:
             add("holding", single, 1)
     for preset in layout.map.presets:
         words = [*preset.values, *[0xFFFF] * preset.fill, *[0] * preset.zeros]
         start = layout.map.wire(preset.address)
         registers.update((("holding", start + i), word & 0xFFFF) for i, word in enumerate(words))
+    for address, words in layout.enables:
+        add("holding", address, len(words))
     return registers

@@ -30,7 +30,7 @@ class Servers:
 
     async def listen(self, endpoint: Endpoint, units: dict[int, int]) -> Any:
         """Serve the devices `units` (by unit id, their index) at `endpoint`."""
-        devices = [self._device(unit, index) for unit, index in units.items()]
+        devices = [self._device(unit, index, endpoint.silence_s) for unit, index in units.items()]
         common: dict[str, Any] = {"framer": framer_of(endpoint), "ignore_missing_devices": True}
         server: Any
         if endpoint.serial:
@@ -64,7 +64,7 @@ class Servers:
         context.verify_mode = ssl.CERT_REQUIRED if tls.ca else ssl.CERT_NONE
         return context
 
-    def _device(self, unit: int, index: int) -> SimDevice:
+    def _device(self, unit: int, index: int, silence_s: float) -> SimDevice:
         registers = self.world.devices[index].registers
         holding, inputs = (
             [
@@ -76,12 +76,13 @@ class Servers:
         )
         bits = [SimData(0, values=False, datatype=DataType.BITS)]
         return SimDevice(
-            unit, (bits, list(bits), holding, inputs), action=partial(self._act, index)
+            unit, (bits, list(bits), holding, inputs), action=partial(self._act, index, silence_s)
         )
 
     async def _act(
         self,
         index: int,
+        silence_s: float,
         function: int,
         start: int,
         address: int,
@@ -94,8 +95,8 @@ class Servers:
             return ExcCodes.ILLEGAL_FUNCTION
         if function in (6, 16) and not values:  # pymodbus fetching its echo
             return None
-        if self.options.reply_delay_s:
-            await asyncio.sleep(self.options.reply_delay_s)
+        if delay_s := max(self.options.reply_delay_s, silence_s):
+            await asyncio.sleep(delay_s)
         fault = None if address == emulator_clock.FAULT_REGISTER else device.active_fault
         if fault in ("dead", "reboot"):
             raise NoSuchIdException(fault)  # pymodbus then stays silent

@@ -1,6 +1,7 @@
-# SunSpec models 701 (AC measurement) and 704 (AC controls), for a device that has models 1, 701 and
-# 704 in that order from 40000. Addresses are wire addresses; where the models lie elsewhere, copy
-# this file and move them. The point names are SunSpec's.
+# The adapter finds each device's points by walking its SunSpec models, so the addresses here are
+# only the emulator's: models 1, 701 and 704 from 40000. For another reversion time, or a pause
+# between requests, copy this file and change that key. The point names are SunSpec's.
+discover: sunspec
 signals:
   active_power_w: {address: 40080, type: int16, scale_factor: 40186}                # W
   reactive_power_var: {address: 40082, type: int16, scale_factor: 40189}            # Var

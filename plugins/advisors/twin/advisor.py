@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from wakegrid.controller import options
 from wakegrid.controller.arrays import Bools, Floats3, State
+from wakegrid.controller.edits.change import Change
 from wakegrid.controller.errors import InputError
 from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.setup import Setup
@@ -192,6 +193,24 @@ class TwinAdvisor:
         self._log.restore(state["log"])
         if self._setup.learner.twin:
             self._known = Knowledge.restored(self._setup.learner.twin)
+
+    def carry_over(self, state: State, change: Change) -> None:
+        """Each turbine keeps its calibration and its samples. The learner came first."""
+        learner, nominal = self._setup.learner, Calibration.nominal(len(self._task.agents))
+        self._version, self._reviewed = state["version"], state["reviewed"]
+        self._prior = Calibration(**state["prior"]).carried(change, nominal)
+        self._log.carry_over(state["log"], change)
+        self._reviewed = min(self._reviewed, self._log.count)
+        if learner.twin:
+            known = Knowledge.restored(learner.twin)
+            self._known = replace(
+                known,
+                calibration=known.calibration.carried(change, nominal),
+                offsets_deg=change.by_agent(known.offsets_deg, 0.0) * (not change.moved),
+                levels=change.by_agent(known.levels, 0.0),
+                rehearsed=known.rehearsed & (change.keeps_numbers and not change.moved),
+            )
+            learner.twin = self._known.state()
 
     def describe(self, results: Results) -> None:
         if reason := uncovered(self._task.farm):

@@ -2,11 +2,13 @@
 
 import copy
 from dataclasses import dataclass, replace
+from typing import Any
 
 import floris
 import numpy as np
 
 from wakegrid.controller.arrays import Floats, Floats2
+from wakegrid.controller.edits.change import Change
 from wakegrid.sim_backends.wind import gauss, gch_kernel
 from wakegrid.sim_backends.wind.farm import Farm
 from wakegrid.sim_backends.wind.gch import CompiledWakes, uncovered
@@ -51,6 +53,14 @@ class Calibration:
     def nominal(cls, turbines: int) -> "Calibration":
         widths, zeros = np.array(list(WIDTHS.values())), np.zeros(turbines)
         return cls(0 * widths, widths, zeros, zeros + VANE_WIDTH_DEG, zeros, zeros + widths[NORTH])
+
+    def carried(self, change: Change, nominal: "Calibration") -> "Calibration":
+        """For an edited farm, in which a new turbine is `nominal`."""
+        names = ("vane_deg", "vane_error", "relative_north_deg", "relative_north_error")
+        own: dict[str, Any] = {
+            name: change.by_agent(getattr(self, name), getattr(nominal, name)) for name in names
+        }
+        return replace(self, **own)
 
 
 class Twin:

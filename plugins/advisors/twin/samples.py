@@ -6,6 +6,7 @@ import numpy as np
 
 from wakegrid.controller.arrays import Floats, Floats2, Floats3, State
 from wakegrid.controller.compiled import kernel
+from wakegrid.controller.edits.change import Change
 from wakegrid.plugins.tasks.wake_steering.kernels import (
     DIRECTION,
     LIMIT,
@@ -13,6 +14,7 @@ from wakegrid.plugins.tasks.wake_steering.kernels import (
     POWER,
     SPEED,
     STATUS,
+    is_stopped,
 )
 from wakegrid.plugins.tasks.wake_steering.wake_graph import in_wake
 from wakegrid.sim_backends.wind.farm import Farm
@@ -66,13 +68,21 @@ class Log:
             state["numbers"],
         )
 
+    def carry_over(self, state: State, change: Change) -> None:
+        """The newest samples that fit. A new turbine has none."""
+        newest = np.roll(np.arange(len(state["numbers"])), -state["count"])[-len(self._numbers) :]
+        self.count = len(newest) if len(newest) < len(self._numbers) else state["count"]
+        places = np.arange(self.count - len(newest), self.count) % len(self._numbers)
+        self._readings[places] = change.by_agent(state["readings"][newest], np.nan)
+        self._numbers[places] = state["numbers"][newest]
+
 
 @kernel
 def _accumulate(readings: Floats2, sample: Floats3) -> None:
     for turbine in range(readings.shape[1]):
         for row in range(KEPT):
             value = readings[row, turbine]
-            if np.isnan(value):
+            if np.isnan(value) or (row == DIRECTION and is_stopped(readings, turbine)):
                 continue
             if not sample[COUNT, row, turbine]:
                 sample[FIRST, row, turbine] = value

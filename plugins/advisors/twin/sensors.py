@@ -7,6 +7,7 @@ import numpy as np
 from wakegrid.controller.arrays import Floats, Floats2
 from wakegrid.plugins.advisors.twin.model import Calibration, Twin
 from wakegrid.plugins.advisors.twin.samples import Samples
+from wakegrid.plugins.tasks.wake_steering.kernels import robust_direction
 
 GAIN_WIDTH = 0.1  # of a turbine's power, for the wind that its anemometer reads
 LEAST_NOISE, LEAST_VANE_ERROR_DEG = 0.02, 0.1
@@ -15,13 +16,13 @@ LEAST_NOISE, LEAST_VANE_ERROR_DEG = 0.02, 0.1
 def relative_north(directions_deg: Floats2) -> tuple[Floats, Floats, Floats]:
     """Each turbine's mean difference from the rest, its error, and the site's direction."""
     phasors = np.nan_to_num(np.exp(1j * np.radians(directions_deg)))
-    bias = np.zeros(phasors.shape[1])
+    bias, count = np.zeros(phasors.shape[1]), np.count_nonzero(phasors, axis=0)
     for _ in range(3):
         common = (phasors * np.exp(-1j * bias)).sum(axis=1)
         apart = phasors * np.exp(-1j * np.angle(common))[:, None]
         bias = np.angle(apart.sum(axis=0))
-        bias -= np.angle(np.exp(1j * bias).sum())
-    count = np.count_nonzero(phasors, axis=0)
+        middle = robust_direction(np.where(count, np.degrees(bias), np.nan))  # as the task's is
+        bias = np.angle(np.exp(1j * (bias - np.radians(np.nan_to_num(middle))))) * (count > 0)
     scatter = np.sum(np.angle(apart * np.exp(-1j * bias)) ** 2, axis=0, where=phasors != 0)
     error = np.where(count > 1, np.sqrt(scatter) / np.maximum(count, 1), np.pi)
     direction = np.where(phasors.any(axis=1), np.degrees(np.angle(common)) % 360, np.nan)

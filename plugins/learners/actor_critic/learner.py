@@ -7,6 +7,7 @@ from pydantic import Field
 
 from wakegrid.controller import options
 from wakegrid.controller.arrays import Floats2, Ints, State
+from wakegrid.controller.edits.change import Change
 from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.saved import Saved
 from wakegrid.controller.setup import Setup
@@ -58,7 +59,8 @@ class ScalableActorCritic(Saved):
         if context not in self.parts:
             self.parts[context] = self._build(observation.graph)
             if context in self._waiting:
-                self.parts[context].restore(self._waiting.pop(context))
+                part = self.parts[context]
+                part.restore(part.state() | self._waiting.pop(context))
         follows, self._context = context == self._context, context
         return self.parts[context].act(observation, self.streams, follows=follows)
 
@@ -92,6 +94,13 @@ class ScalableActorCritic(Saved):
 
     def inherit(self, state: State) -> None:
         self.restore(state | {"streams": self.streams, "context": None})
+
+    def carry_over(self, state: State, change: Change) -> None:
+        if not change.keeps_tables or state["critic"] != self._options.critic:
+            raise ValueError("its tables have another meaning")
+        parts = [(context, self._form.carried(each, change)) for context, each in state["parts"]]
+        streams = change.by_agent(state["streams"], self.streams)
+        self.restore(state | {"parts": parts, "streams": streams, "context": None})
 
     def describe(self, results: Results) -> None:
         results.figures["hops"] = self.hops

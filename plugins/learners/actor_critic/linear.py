@@ -18,8 +18,9 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, Streams
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, State, Streams
 from wakegrid.controller.compiled import inline, kernel
+from wakegrid.controller.edits.change import Change, renumbered
 from wakegrid.controller.graph import within_hops
 from wakegrid.controller.saved import Saved
 from wakegrid.controller.setup import Setup
@@ -65,6 +66,23 @@ class Linear(Saved):
         self._policy, self._actions = np.zeros(spaces.actions), np.zeros(count, dtype=np.int64)
         self.time = 0
         self._narrow()
+
+    @staticmethod
+    def carried(state: State, change: Change) -> State:
+        """The same policies and critics, in the units of an edited site."""
+        found = {
+            name: value if name == "time" else change.by_agent(value, 0.0, axis=0)
+            for name, value in state.items()
+        }
+        before, now = np.array(change.before.actions), np.array(change.now.actions)
+        units = np.divide(change.now.units, change.before.units)
+        spacing, shift = now[1] - now[0], before.mean() - now.mean()
+        found["weights"] *= np.r_[units, units, 1.0] * (before[1] - before[0]) / spacing
+        found["weights"][change.agents >= 0, -1] += shift / spacing
+        terms = np.r_[units, units**2, 1.0]
+        found["critic"] *= np.r_[terms, terms, 1.0]
+        found["visits"] = renumbered(found["visits"], change.states, 0.0, 1)
+        return found
 
     def act(self, seen: Observation, streams: Streams, *, follows: bool) -> Ints:
         options, adjacent = self._options, self._adjacent

@@ -12,6 +12,7 @@ import numpy as np
 
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, Ints2, State, Streams
 from wakegrid.controller.compiled import kernel
+from wakegrid.controller.edits.change import Change, renumbered
 from wakegrid.controller.graph import within_hops
 from wakegrid.controller.saved import Saved, require_indices
 from wakegrid.controller.setup import Setup
@@ -55,6 +56,15 @@ class Tabular(Saved):
         self._policy = np.zeros((count, spaces.actions))
         # A softmax that follows the critics' first noise does not come back.
         self.time, self._warm_up = 0, np.clip(4 * max(sizes), *WARM_UP_STEPS)
+
+    @staticmethod
+    def carried(state: State, change: Change) -> State:
+        """The policies, for an edited site. The critics' tables have another shape there."""
+        logits, visits = (
+            renumbered(change.by_agent(state[name], 0.0, axis=0), change.states, 0.0, 1)
+            for name in ("logits", "visits")
+        )
+        return {"logits": renumbered(logits, change.actions, 0.0, 2), "visits": visits}
 
     def restore(self, state: State) -> None:
         super().restore(state)

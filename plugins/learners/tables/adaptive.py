@@ -25,6 +25,7 @@ from wakegrid.controller.arrays import (
     Streams,
 )
 from wakegrid.controller.compiled import kernel
+from wakegrid.controller.edits.change import Change
 from wakegrid.controller.graph import Neighbourhoods
 from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.saved import Saved, require_indices
@@ -72,6 +73,7 @@ class AdaptiveTable(Saved):
 
     actions: Literal["setpoint"] = "setpoint"
     default_advisors = ("twin",)
+    fits_the_site = True
     saved = (
         "follower",
         "streams",
@@ -171,6 +173,18 @@ class AdaptiveTable(Saved):
         """Take another run's prior and evidence, and keep this run's wind and random streams."""
         own = self.state()
         self.restore(state | {name: own[name] for name in ("follower", "streams", "trial")})
+
+    def forget_recent(self) -> None:
+        self.follower.forget_recent()
+        self.trial[[PROBE, HELD_S]] = 0.0
+
+    def carry_over(self, state: State, change: Change) -> None:
+        """The twin rehearses the offsets again, if the farm has changed."""
+        kept = ["evidence", "corrections", "offsets_deg", "levels", "vane_deg", "streams"]
+        found = {name: change.by_agent(state[name], getattr(self, name)) for name in kept}
+        if change.moved:
+            found["offsets_deg"] *= 0
+        self.restore(self.state() | found | {"age_s": state["age_s"], "twin": state["twin"]})
 
     def offset_table(self) -> Floats2:
         return self.follower.rows()

@@ -40,6 +40,9 @@ class Follower(Saved):
         self.aim = np.zeros(table.shape[2])
         self.moved = np.zeros(table.shape[2], dtype=np.bool_)
 
+    def forget_recent(self) -> None:
+        self.wind[:], self.aim[:] = np.nan, 0.0
+
     def follow(self, seen: Observation) -> Floats:
         _follow(
             seen.raw, *self._settings, self.speeds_ms, self.table, self.wind, self.aim, self.moved
@@ -96,6 +99,7 @@ def _follow(
     direction, speed = raw[1, 0], raw[2, 0]
     moved[:] = False
     if math.isnan(direction + speed):
+        wind[:] = math.nan  # by the time that it is known again, it may be another wind
         return
     if math.isnan(wind[0]):
         wind[0], wind[1] = direction, speed

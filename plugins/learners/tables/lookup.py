@@ -5,8 +5,9 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller.arrays import Floats, Floats2, Floats3
+from wakegrid.controller.arrays import Floats, Floats2, Floats3, State
 from wakegrid.controller.options import InputFile
+from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.saved import Saved
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Observation
@@ -39,14 +40,34 @@ class LookupTable(Saved):
     def __init__(self, options: Any, setup: Setup) -> None:
         require_wake_steering(setup)
         task = setup.task
+        self._limit_deg = limit_deg = task.command.high[0]
         if options.table:
-            table = read_offsets(options.table, task.agents, task.command.high[0], options.decimal)
+            speeds, table = read_offsets(options.table, task.agents, limit_deg, options.decimal)
         else:
-            table = _optimised(options, task)
-        self.follower = Follower(options, setup, *table)
+            speeds, table = _optimised(options, task)
+        self._largest_deg = np.abs(table).max()
+        self.follower = Follower(options, setup, speeds, table.clip(-limit_deg, limit_deg))
+
+    def describe(self, results: Results) -> None:
+        if self._largest_deg > self._limit_deg + 1e-6:
+            results.notes.append(
+                f"The table's offsets reach {self._largest_deg:g}°, and are cut to the task's "
+                f"max_offset_deg of {self._limit_deg:g}°."
+            )
+
+    report = describe
 
     def act(self, observation: Observation) -> Floats:
         return self.follower.follow(observation)
+
+    def forget_recent(self) -> None:
+        self.follower.forget_recent()
+
+    def inherit(self, state: State) -> None:
+        """There is nothing to learn, and another run's wind is not this one's."""
+
+    def carry_over(self, state: State, change: object) -> None:
+        """The table is made anew for the edited site."""
 
     def offset_table(self) -> Floats2:
         return self.follower.rows()

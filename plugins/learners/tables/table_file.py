@@ -9,6 +9,7 @@ import numpy as np
 from wakegrid.controller.arrays import Floats, Floats3
 from wakegrid.controller.errors import InputError
 from wakegrid.controller.inputs.table import read_table
+from wakegrid.plugins.tasks.wake_steering.task import MAX_OFFSET_DEG
 from wakegrid.sim_backends.wind.inflow import DIRECTION, MAX_SPEED_MS, SPEED
 
 FINEST_DEG = 0.5
@@ -17,16 +18,19 @@ FINEST_DEG = 0.5
 def read_offsets(
     path: Path, turbines: Sequence[str], most_deg: float, decimal: Any
 ) -> tuple[Floats, Floats3]:
-    """Speeds, and offsets by direction, speed and turbine. Winds outside the file get zero."""
+    """Speeds, and offsets by direction, speed and turbine. Winds outside the file get zero.
+
+    An offset beyond `most_deg` is kept, so that a tighter limit needs no new file.
+    """
     table = read_table(path, [DIRECTION, SPEED, *turbines], decimal=decimal)
     direction, speed = (table.find(*names) or "" for names in (DIRECTION, SPEED))
     bearings = table.numbers(direction, unit="deg", low=-360, high=720)
     table.refuse_radians(direction, bearings)
     winds = bearings % 360, table.numbers(speed, unit="m/s", low=0, high=MAX_SPEED_MS)
-    hint = "that is the task's max_offset_deg"
+    hint = "no turbine is steered further"
     offsets = np.column_stack(
         [
-            table.numbers(name, unit="deg", low=-most_deg, high=most_deg, hint=hint)
+            table.numbers(name, unit="deg", low=-MAX_OFFSET_DEG, high=MAX_OFFSET_DEG, hint=hint)
             for name in turbines
         ]
     )

@@ -1,12 +1,12 @@
 """What a voltage-control run measured, and its picture."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from wakegrid.controller.edits.change import Portable
 from wakegrid.controller.reporting.curve import Curve
 from wakegrid.controller.reporting.results import Chart, Line, Map, Results
-from wakegrid.controller.saved import Saved
 from wakegrid.controller.step import Block, Step
 from wakegrid.sim_backends.microgrid.network import REACTIVE, SIGNALS, SOURCE, VOLTAGE
 
@@ -43,8 +43,9 @@ def score(task: Any, readings: np.ndarray) -> dict[str, float]:
     return dict(zip(MEANS, rows.mean(axis=1).filled(np.nan).tolist(), strict=True))
 
 
-class Figures(Saved):
+class Figures(Portable):
     saved = ("curve", "last_pu")
+    agent_axes: ClassVar = {"last_pu": -1}
 
     def __init__(self, task: Any) -> None:
         self._task = task

@@ -1,7 +1,8 @@
 """The `voltage_control` task."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,7 +10,8 @@ import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
 from wakegrid.controller import options
-from wakegrid.controller.arrays import Floats, Floats2, Ints
+from wakegrid.controller.arrays import Floats, Floats2, Ints, State
+from wakegrid.controller.edits.change import Change, Meanings
 from wakegrid.controller.options import locate
 from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.saved import Saved
@@ -57,14 +59,15 @@ class VoltageControl(Saved):
             )
 
     default_learner = "scalable_actor_critic"
-    default_guards = ("readings", "voltage", "rating")
+    default_guards = ("readings", "generator_status", "voltage", "rating")
+    places = ("network",)
     compared = tuple(f"final_{name}" for name in figures.MEANS)
     saved = ("window", "figures")
 
     def __init__(self, options: Any, setup: Setup) -> None:
         self.network = network = _network(options)
         self.agents, self.graph, count = network.names, network.graph, len(network.names)
-        low, high, steps = options.setpoints or (ISLAND_STEPS if network.islanded else FEEDER_STEPS)
+        low, high, steps = _setpoints(options.setpoints, network)
         if not (0.8 <= low < high <= 1.2 if network.islanded else -1 <= low < high <= 1):
             raise ValueError("setpoints must rise, within 0.8 to 1.2 pu or within ±1 of the rating")
         unit = np.ones(count) if network.islanded else network.rating_va
@@ -141,8 +144,24 @@ class VoltageControl(Saved):
         return law
 
     def readback(self, step: Step) -> Floats:
-        """An island's set-point cannot be seen in its readings, so it starts from neutral."""
-        return self.command.neutral if self.network.islanded else step.readings[REACTIVE]
+        """An island's DG shows its set-point through its droop."""
+        reactive = step.readings[REACTIVE]
+        if not self.network.islanded:
+            return reactive
+        return step.readings[SOURCE] + self.network.droop_pu_per_var * reactive
+
+    def forget_recent(self) -> None:
+        self.window.forget_recent()
+
+    def meanings(self, options: Mapping[str, Any]) -> Meanings:
+        low, high, steps = _setpoints(options["setpoints"], self.network)
+        levels = np.linspace(low, high, steps).round(9).tolist()
+        units = [high - low if name == "setpoint_share" else 1 for name in self.spaces.features]
+        states = list(product(range(kernels.VOLTAGE_BINS), levels))
+        return Meanings(states, levels, units, options["reward"])
+
+    def carry_over(self, state: State, change: Change) -> None:
+        self.figures.carry_over(state["figures"], change)
 
     def cost(self, voltage: Any, reactive: Any, source: Any) -> Any:
         """Each DG's cost; the last axis is the DGs."""
@@ -182,6 +201,10 @@ class VoltageControl(Saved):
     def report(self, results: Results) -> None:
         self.figures.report(results)
         self.describe(results)
+
+
+def _setpoints(given: Any, network: Network) -> tuple[float, float, int]:
+    return given or (ISLAND_STEPS if network.islanded else FEEDER_STEPS)
 
 
 def _network(options: Any) -> Network:

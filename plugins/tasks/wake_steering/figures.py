@@ -1,12 +1,14 @@
 """What a wake-steering run measured, and its picture."""
 
+from typing import ClassVar
+
 import numpy as np
 
-from wakegrid.controller.arrays import Floats, Floats2
+from wakegrid.controller.arrays import Floats, Floats2, State
 from wakegrid.controller.compiled import kernel
+from wakegrid.controller.edits.change import Change, Portable
 from wakegrid.controller.reporting.curve import Curve
 from wakegrid.controller.reporting.results import Chart, Line, Map, Results
-from wakegrid.controller.saved import Saved
 from wakegrid.controller.step import Block, Step
 from wakegrid.plugins.tasks.wake_steering.kernels import mean_direction
 from wakegrid.sim_backends.wind.farm import Farm
@@ -14,14 +16,22 @@ from wakegrid.sim_backends.wind.farm import Farm
 LAST, MOTION, TRAVEL, STARTS = range(4)
 
 
-class Figures(Saved):
-    saved = ("power", "yaw", "power_sum_w", "steps")
+class Figures(Portable):
+    saved = ("power", "yaw", "power_sum_w", "steps", "extra_periods")
+    added = ("extra_periods",)
+    agent_axes: ClassVar = {"yaw": -1}
 
     def __init__(self, farm: Farm, period_s: float, rate_deg_s: float) -> None:
         self._farm, self._period_s, self._reach_deg = farm, period_s, rate_deg_s * period_s
         self.power = Curve(1)
         self.yaw = np.zeros((4, len(farm.names)))
         self.power_sum_w, self.steps = 0.0, 0
+        self.extra_periods = 0.0  # the run's length less `steps`, once its period has been edited
+
+    def carry_over(self, state: State, change: Change) -> None:
+        super().carry_over(state, change)
+        self.power_sum_w *= change.period_ratio
+        self.extra_periods = (self.steps + self.extra_periods) * change.period_ratio - self.steps
 
     def add(self, block: Block) -> None:
         power_w = block["power_w"]
@@ -32,7 +42,11 @@ class Figures(Saved):
         self.power.add(block.first, total[None] / 1e6)
         self.power_sum_w += float(np.nansum(total))
         self.steps += len(block)
-        _count_moves(block.commands, self._reach_deg, self.yaw)
+        moves = block.moves
+        if moves is None:
+            moves = np.diff(block.commands, axis=0, prepend=self.yaw[None, LAST])
+        _count_moves(moves, self._reach_deg, self.yaw)
+        np.copyto(self.yaw[LAST], block.commands[-1], where=~np.isnan(block.commands[-1]))
 
     def glance(self, step: Step, results: Results) -> None:
         power_w, direction_deg = step["power_w"], mean_direction(step.readings)
@@ -52,7 +66,7 @@ class Figures(Saved):
         results.maps.append(drawn)
 
     def report(self, results: Results, direction_deg: float) -> None:
-        hours = max(self.steps, 1) * self._period_s / 3600
+        hours = (max(self.steps, 1) + self.extra_periods) * self._period_s / 3600
         results.figures |= {
             "energy_mwh": round(self.power_sum_w * self._period_s / 3.6e9, 6),
             "mean_power_w": round(float(self.power.mean()[0]) * 1e6, 1),
@@ -67,17 +81,13 @@ class Figures(Saved):
 
 
 @kernel
-def _count_moves(commands: Floats2, reach_deg: float, yaw: Floats2) -> None:
+def _count_moves(moves: Floats2, reach_deg: float, yaw: Floats2) -> None:
     """A move starts the motor, unless it continues one that took the whole of the last period."""
-    for command in commands:
-        for agent in range(len(command)):
-            change = command[agent] - yaw[LAST, agent]
-            if np.isnan(change):
-                continue
+    for changes in moves:
+        for agent, change in enumerate(changes):
             yaw[TRAVEL, agent] += abs(change)
             yaw[STARTS, agent] += change != 0 and change * yaw[MOTION, agent] <= 0
             yaw[MOTION, agent] = change if abs(change) > 0.999 * reach_deg else 0.0
-            yaw[LAST, agent] = command[agent]
 
 
 def farm_map(farm: Farm, direction_deg: float, offsets_deg: Floats) -> Map:

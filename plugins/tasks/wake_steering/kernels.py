@@ -2,27 +2,74 @@
 
 import math
 
+import numpy as np
+
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints
-from wakegrid.controller.compiled import kernel
+from wakegrid.controller.compiled import inline, kernel
 
 POWER, OFFSET, SPEED, DIRECTION, STATUS, LIMIT, HEADING, TURBULENCE = range(8)  # signals
 LEVEL, BASELINE = range(2)  # rows of `memory`
 STAY = 1
+AGREEING_DEG = 10.0  # the most that terrain turns the wind between the turbines of a farm
+
+
+@inline
+def wrapped(angle_deg: float) -> float:
+    """Within ±180°."""
+    return angle_deg - 360 * math.floor(angle_deg / 360 + 0.5)
+
+
+@inline
+def is_stopped(readings: Floats2, turbine: int) -> bool:
+    status = readings[STATUS, turbine]
+    return readings[POWER, turbine] <= 0 or status < 1 or status > 1
+
+
+@kernel
+def stopped(readings: Floats2) -> Bools:
+    return np.array([is_stopped(readings, turbine) for turbine in range(readings.shape[1])])
+
+
+@kernel
+def robust_direction(directions_deg: Floats) -> float:
+    """The mean, in which a direction counts less from 10° off the median, and nothing from 20°."""
+    first, total, lowest, highest, count = math.nan, 0.0, 0.0, 0.0, 0
+    for direction in directions_deg:
+        if not math.isnan(direction):
+            first = first if count else direction
+            apart = wrapped(direction - first)
+            total, lowest, highest = total + apart, min(lowest, apart), max(highest, apart)
+            count += 1
+    if highest - lowest <= AGREEING_DEG:
+        return (first + total / max(count, 1)) % 360
+    known = directions_deg[~np.isnan(directions_deg)]
+    angles = np.radians(known)
+    middle = math.degrees(math.atan2(np.sin(angles).sum(), np.cos(angles).sum()))
+    middle += np.median((known - middle + 180) % 360 - 180)
+    total = weights = 0.0
+    for direction in known:
+        apart = wrapped(direction - middle)
+        weight = min(max(2 - abs(apart) / AGREEING_DEG, 0.0), 1.0)
+        total, weights = total + weight * apart, weights + weight
+    return (middle + total / max(weights, 1e-9)) % 360
 
 
 @kernel
 def mean_direction(readings: Floats2) -> float:
-    """The circular mean over the turbines that report one, or NaN."""
-    first, east, north = math.nan, 0.0, 0.0
-    for direction in readings[DIRECTION]:
-        if math.isnan(first):
-            first = direction
-        if direction == first:
-            north += 1.0
-        elif not math.isnan(direction):
-            east += math.sin(math.radians(direction - first))
-            north += math.cos(math.radians(direction - first))
-    return (first + math.degrees(math.atan2(east, north))) % 360 if east else first % 360
+    """The site's direction, or NaN. Stopped turbines count only if no other reports one."""
+    stopped = producing = 0
+    for turbine in range(readings.shape[1]):
+        if is_stopped(readings, turbine):
+            stopped += 1
+        else:
+            producing += not math.isnan(readings[DIRECTION, turbine])
+    if not (stopped and producing):
+        return robust_direction(readings[DIRECTION])
+    directions = readings[DIRECTION].copy()
+    for turbine in range(len(directions)):
+        if is_stopped(readings, turbine):
+            directions[turbine] = math.nan
+    return robust_direction(directions)
 
 
 @kernel
@@ -55,6 +102,7 @@ def observe(
     unit_w: float,
     step_deg: float,
     half: int,
+    astray_deg: float,
     by_change: bool,
     memory: Floats2,
     raw: Floats2,
@@ -67,12 +115,14 @@ def observe(
     """States, rewards and applied actions. On entry, `action` holds the chosen ones.
 
     The state is the measured offset, in steps from the lowest; `half` steps lie either side of 0.
+    Nothing is learned from a turbine that is more than `astray_deg` from its command.
     """
     for agent in range(len(state)):
         offset, level = readings[OFFSET, agent], readings[POWER, agent] / unit_w
         reward[agent] = level - memory[LEVEL if by_change else BASELINE, agent]
         memory[LEVEL, agent] = level
         valid[agent] = not math.isnan(offset + setpoint[agent] + reward[agent])
+        valid[agent] &= abs(offset - previous[agent]) <= astray_deg
         setpoint[agent] = offset
         if math.isnan(offset):
             offset = previous[agent]

@@ -1,6 +1,7 @@
 """The `wake_steering` task."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -10,14 +11,15 @@ import numpy as np
 from pydantic import Field
 
 from wakegrid.controller import options
-from wakegrid.controller.arrays import Floats, Floats2, Ints, State
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints, State
+from wakegrid.controller.edits.change import Change, Meanings
 from wakegrid.controller.options import InputFile
 from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.saved import Saved
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Block, Command, Observation, Signal, Spaces, Step
 from wakegrid.plugins.tasks import decay
-from wakegrid.plugins.tasks.wake_steering import kernels, policy
+from wakegrid.plugins.tasks.wake_steering import headings, kernels, policy
 from wakegrid.plugins.tasks.wake_steering.figures import Figures
 from wakegrid.plugins.tasks.wake_steering.wake_graph import in_wake, wake_graph
 from wakegrid.plugins.tasks.window import Window
@@ -25,7 +27,9 @@ from wakegrid.sim_backends.wind.farm import load_farm
 from wakegrid.sim_backends.wind.inflow import MAX_SPEED_MS
 from wakegrid.sim_backends.wind.wakes import Wakes, wakes_for
 
+MAX_OFFSET_DEG = 45
 TRY_FIRST_DEG = 3
+ASTRAY_DEG = 10.0  # a turbine's own yaw controller has a deadband of up to 8°
 SPEED_BINS = 1000  # a context is its direction bin times this, plus its speed bin
 
 
@@ -46,7 +50,7 @@ class WakeSteering(Saved):
         turbine: str | None = None
         """For a CSV layout: a turbine in FLORIS's library, or a turbine file."""
         decimal: Literal[".", ","] | None = None
-        max_offset_deg: float = Field(25, ge=0.1, le=45)
+        max_offset_deg: float = Field(25, ge=0.1, le=MAX_OFFSET_DEG)
         yaw_rate_deg_s: float = Field(0.3, gt=0, le=10)
         """No command changes faster than this."""
         step_deg: float = Field(1, ge=0.1, le=45)
@@ -62,18 +66,24 @@ class WakeSteering(Saved):
         speed_bin_ms: float = Field(2, ge=0.25, le=50)
         wake_reach_d: float = Field(30, gt=0, le=1000)
         """How far the wake graph's edges reach, in rotor diameters."""
+        heading_filter_s: float = Field(120, ge=0, le=3600)
+        """For a turbine that takes a heading: the time constant of the filter on its direction."""
+        heading_deadband_deg: float = Field(5, ge=0, le=20)
+        """How far that direction turns before such a turbine is turned after it."""
 
     compared = ("gain_pct", "share_of_optimum_pct", "run_gain_pct", "yaw_travel_deg_per_hour")
     default_learner = "adaptive_table"
-    default_guards = ("readings", "turbine_status", "yaw_duty")
+    default_guards = ("readings", "wind_sensors", "turbine_status", "yaw_duty")
+    places = ("layout", "turbines")
     saved = ("memory", "wind", "window", "figures", "returning", "stepping")
 
     def __init__(self, options: Any, setup: Setup) -> None:
         self.options, self.farm = options, load_farm(options.farm, options.turbine, options.decimal)
         self.agents, count = self.farm.names, len(self.farm.names)
-        self._step_deg = float(min(options.step_deg, options.max_offset_deg))
-        self._half = int(options.max_offset_deg / self._step_deg + 1e-9)
-        self.offsets_deg = self._step_deg * np.arange(-self._half, self._half + 1)  # by state
+        self.offsets_deg = _offsets_deg(options.max_offset_deg, options.step_deg)  # by state
+        self._half = len(self.offsets_deg) // 2
+        self._step_deg = float(self.offsets_deg[self._half + 1])
+        self._astray_deg = self.reachable_gap_deg(ASTRAY_DEG)
         self.direction_bins = round(360 / options.direction_bin_deg)
         self.signals = _signals(self.farm.rated_power_w)
         limit, rate = (
@@ -149,6 +159,7 @@ class WakeSteering(Saved):
             self._unit[1],
             self._step_deg,
             self._half,
+            self._astray_deg,
             self._by_change,
             self.memory,
             seen.raw,
@@ -189,7 +200,23 @@ class WakeSteering(Saved):
         return self.command.neutral
 
     def readback(self, step: Step) -> Floats:
-        return step.readings[kernels.OFFSET]
+        """A parked turbine's angle to the wind is no set-point, nor is one far out of range."""
+        offset = step.readings[kernels.OFFSET]
+        steered = np.abs(offset) <= self.options.max_offset_deg + ASTRAY_DEG
+        return np.where(steered & ~kernels.stopped(step.readings), offset, np.nan)
+
+    def reachable_gap_deg(self, gap_deg: float) -> float:
+        """A gap from the command, cut to one that a turbine at neutral can show."""
+        return min(gap_deg, 0.6 * self.options.max_offset_deg)
+
+    def converter(self, command: str, agents: Bools, setup: Setup) -> headings.Headings | None:
+        return (
+            headings.Headings(agents, self.options, setup) if command == headings.COMMAND else None
+        )
+
+    def forget_recent(self) -> None:
+        self.window.forget_recent()
+        self.memory[:], self.returning[:] = np.nan, 0
 
     def unit_power_w(self, speed_ms: float) -> float:
         """One turbine's power in the free stream: the unit of reward. Never below 2 % of rated."""
@@ -254,6 +281,24 @@ class WakeSteering(Saved):
         self._aims = dict(zip(state["contexts"], aims, strict=True))
         self._aim = self._aims[seen.context]
 
+    def meanings(self, options: Mapping[str, Any]) -> Meanings:
+        offsets = _offsets_deg(options["max_offset_deg"], options["step_deg"]).round(9).tolist()
+        step_deg = offsets[len(offsets) // 2 + 1]
+        rest = (
+            step_deg,
+            *(options[key] for key in ("direction_bin_deg", "speed_bin_ms", "reward")),
+        )
+        return Meanings(offsets, [-1, 0, 1], [options["max_offset_deg"] / 2, 1, 1, 1], rest)
+
+    def carry_over(self, state: State, change: Change) -> None:
+        self.figures.carry_over(state["figures"], change)
+        self.wind, self.stepping = state["wind"], state["stepping"]
+        if change.keeps_tables:
+            aims = change.by_agent(state["aims"].astype(float), 0.0)
+            aims = aims.clip(self.offsets_deg[0], self.offsets_deg[-1])
+            self._aims = dict(zip(state["contexts"], aims, strict=True))
+            self._aim = self._aims[self._observation.context]
+
     @property
     def decay(self) -> decay.Decay:
         """What a 10° offset does to each turbine's power, in the last wind's direction."""
@@ -289,6 +334,12 @@ class WakeSteering(Saved):
         return (
             None if rows is None else (["wind_direction_deg", "wind_speed_ms", *self.agents], rows)
         )
+
+
+def _offsets_deg(max_offset_deg: float, step_deg: float) -> Floats:
+    step_deg = float(min(step_deg, max_offset_deg))
+    half = int(max_offset_deg / step_deg + 1e-9)
+    return step_deg * np.arange(-half, half + 1, dtype=np.float64)
 
 
 def _signals(rated_power_w: Floats) -> tuple[Signal, ...]:

@@ -1,0 +1,1 @@
+"""Going on with a run on devices after its site file was edited."""
