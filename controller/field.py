@@ -152,7 +152,7 @@ class Field:
                 break
             step.index += 1
             self._pause(cadence)
-        offered = ~np.isnan(loop.wire) & setup.write
+        offered = loop.owed_neutral() & setup.write
         self._unconfirmed = [step.agents[index] for index in np.flatnonzero(offered & failing)]
         self.reached_none = bool(offered.any()) and not step.applied.any()
         setup.log.info("neutral", step=step.index, sent=setup.write, unconfirmed=self._unconfirmed)

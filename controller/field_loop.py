@@ -53,10 +53,11 @@ class FieldLoop(Loop):
         held = np.nan * neutral
         if in_doubt.any() and hasattr(self._plant, "held"):
             held = np.where(in_doubt, self._plant.held(in_doubt), np.nan)
-        if (gone := self._converted & (np.abs(held - self.wire) > 0)).any():
-            step.applied &= ~gone
+        step.dropped[:] = step.applied & (np.abs(held - self.wire) > 0)
+        if step.dropped.any():
+            step.applied &= ~step.dropped
             self._convert("note_arrivals", step.applied)
-        lost, held = lost | gone, np.where(self._converted, np.nan, held)
+        lost, held = lost | step.dropped, np.where(self._converted, np.nan, held)
         known = ~np.isnan(held)
         self._may_hold[:, known] = np.nan
         otherwise = step.previous if self._started else np.where(np.isnan(shown), neutral, shown)
@@ -129,6 +130,11 @@ class FieldLoop(Loop):
         self.steps_left = 0
         self.apply_safe_law()
         return readings
+
+    def owed_neutral(self) -> Bools:
+        """The devices that were offered a command, but for those that were never to be steered."""
+        low, high = getattr(self._plant, "command_range", (-np.inf, np.inf))
+        return self.off_neutral(self.step.previous) | (~np.isnan(self.wire) & (low < high))
 
     def off_neutral(self, setpoints: Floats) -> Bools:
         """The devices that were offered a command, and for which `setpoints` is not neutral."""

@@ -71,6 +71,7 @@ class Step:
         "agents",
         "applied",
         "command",
+        "dropped",
         "index",
         "moved",
         "previous",
@@ -93,6 +94,7 @@ class Step:
         self.readings: Floats2 = np.full((len(signals), count), np.nan)
         self.previous: Floats = np.zeros(count)  # the set-point that the device is known to hold
         self.applied: Bools = np.zeros(count, dtype=np.bool_)  # did the last command arrive?
+        self.dropped: Bools = np.zeros(count, dtype=np.bool_)  # it did, and the device has lost it
         self.moved: Floats = np.zeros(count)  # how far it moved the device
         self.command: Floats = np.zeros(count)
         self.wanted: Floats = np.zeros(count)  # the command before a response replaced it

@@ -3,6 +3,7 @@
 import itertools
 import json
 import sys
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -85,6 +86,8 @@ def command(monkeypatch, capsys, tmp_path):
 def mocks(tmp_path, monkeypatch):
     """Makes sites of mock devices. Their `run` takes no time: each wait advances the devices."""
     monkeypatch.setattr("wakegrid.controller.reporting.publish.write_report", lambda *_: None)
+    at_once = lambda target, daemon: SimpleNamespace(start=target)  # noqa: E731
+    monkeypatch.setattr("wakegrid.controller.setup.Thread", at_once)
     made = []
 
     class Driven(wire.site.Site):

@@ -219,8 +219,14 @@ class Device:
         return tick
 
     def can_take(self, value: float, *, was_read: bool) -> bool:
-        """Unread, and past a missed command, its watchdog may have run out: a jump either way."""
-        known = was_read or self.delivered or not self.layout.has_watchdog
+        """An unread device holds the last command only if it got that, and has not been away.
+
+        Otherwise it may be at neutral by now, and no other value is near to both.
+        """
+        if self._is_lost:
+            return False
+        present = self.delivered and self.link.answering.get(self.unit, False)
+        known = was_read or present or not self.layout.has_watchdog
         return known or (value == self._neutral and not self.layout.by_heading)
 
     async def command(self, value: float, deadline: float) -> None:
@@ -337,7 +343,7 @@ class Device:
         """Only to the peer that showed the emulator's mark, or its SunSpec models."""
         (address, words), settings = write, self.layout.map
         await self._verify(deadline)
-        epoch = self._located if self._speed is None and settings.discover else self._marked
+        epoch = self._located if self._speed is None and self._template.discover else self._marked
         self._forget(Span("holding", address, len(words)))
         try:
             await self.link.write(

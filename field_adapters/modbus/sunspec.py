@@ -174,6 +174,7 @@ async def discover(read: Read, template: RegisterMap, device: DeviceOptions) -> 
         "signals": signals,
         "commands": {COMMAND: command},
         "enable": enables,
+        "discover": None,
         "revert_after_s": template.revert_after_s if timed else None,
     }
     return Layout(

@@ -25,6 +25,12 @@ def timing(within_s: float, period_s: float) -> Floats:
 
 
 @inline
+def known_gap(gap: float, applied: bool, dropped: bool) -> float:
+    """A device that drops its set-point does not follow, however small that was."""
+    return 2.0 if dropped else gap if applied else math.nan
+
+
+@inline
 def is_astray(
     record: Floats2, agent: int, gap: float, asked: float, timing: Floats, strikes: bool
 ) -> bool:

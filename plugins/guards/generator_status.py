@@ -16,7 +16,7 @@ from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Response, Step
 from wakegrid.plugins.guards import following
 from wakegrid.plugins.guards.electrical import network_of
-from wakegrid.plugins.guards.following import is_astray
+from wakegrid.plugins.guards.following import is_astray, known_gap
 from wakegrid.plugins.guards.suspicion import TRUSTED, Finding, Suspicion, weigh
 from wakegrid.sim_backends.microgrid.network import ACTIVE, REACTIVE, SOURCE, VOLTAGE, Network
 
@@ -74,6 +74,7 @@ class GeneratorStatus(Portable):
             step.readings,
             step.previous,
             step.applied,
+            step.dropped,
             self._islanded,
             self._limits,
             self._timing,
@@ -161,6 +162,7 @@ def _check_following(
     readings: Floats2,
     previous: Floats,
     applied: Bools,
+    dropped: Bools,
     islanded: bool,
     limits: Floats2,
     timing: Floats,
@@ -181,7 +183,7 @@ def _check_following(
             )
             asked = min(max(previous[agent], -spare), spare)
             gap = min(abs(reactive - asked), abs(reactive - previous[agent]))
-        gap = abs(gap) / tolerance if applied[agent] else math.nan
+        gap = known_gap(abs(gap) / tolerance, applied[agent], dropped[agent])
         astray[agent] = is_astray(record, agent, gap, asked / tolerance, timing, True)
         found |= astray[agent]
     return found

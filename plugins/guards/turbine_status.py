@@ -14,7 +14,7 @@ from wakegrid.controller.protocols import Trip
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Response, Step
 from wakegrid.plugins.guards import following
-from wakegrid.plugins.guards.following import is_astray
+from wakegrid.plugins.guards.following import is_astray, known_gap
 from wakegrid.plugins.guards.verdicts import trip_each
 from wakegrid.plugins.tasks.wake_steering.kernels import LIMIT, OFFSET, POWER, SPEED, is_stopped
 
@@ -59,6 +59,7 @@ class TurbineStatus(Portable):
             step.readings,
             step.previous,
             step.applied,
+            step.dropped,
             self._limits,
             self._timing,
             self.record,
@@ -72,6 +73,7 @@ def _judge(
     readings: Floats2,
     previous: Floats,
     applied: Bools,
+    dropped: Bools,
     limits: Floats2,
     timing: Floats,
     record: Floats2,
@@ -91,9 +93,8 @@ def _judge(
             verdict[agent] = FINE
         asked = previous[agent] / limits[TOLERANCE_DEG, agent]
         gap = readings[OFFSET, agent] / limits[TOLERANCE_DEG, agent] - asked
-        if verdict[agent] != FINE or not applied[agent]:
-            gap = math.nan
-        strikes = not limited and abs(asked) > 0.5
+        gap = known_gap(gap, applied[agent], dropped[agent]) if verdict[agent] == FINE else math.nan
+        strikes = not limited and (abs(asked) > 0.5 or dropped[agent])
         if is_astray(record, agent, gap, asked, timing, strikes) and verdict[agent] == FINE:
             verdict[agent] = ASTRAY
         found |= verdict[agent] != FINE

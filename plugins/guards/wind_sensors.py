@@ -42,7 +42,7 @@ _FINDINGS = (
     Finding("power_w", "disagrees with the turbine's wind speed", Response.OUT),
 )
 # Rows of a turbine's `notes`. A spell is a run of readings in which every signal stood still.
-TURN, JITTER, SPELL, LAST_SPELL, USUAL_SPELL, SPEED_THEN = range(6)
+TURN, JITTER, SPELL, LAST_SPELL, USUAL_SPELL, SPEED_THEN, VOTE = range(7)
 RATED_W, RATED_MS = range(2)
 
 
@@ -70,7 +70,7 @@ class WindSensors(Saved):
         self.still = np.zeros((DIRECTION + 1, count), dtype=np.int64)  # readings without a change
         # The neighbours' speeds and directions, when the turbine's own last changed.
         self.then = np.full((DIRECTION + 1, self._neighbours.shape[1], count), np.nan)
-        self.notes = np.zeros((SPEED_THEN + 1, count))
+        self.notes = np.zeros((VOTE + 1, count))
 
     def inspect(self, step: Step, trip: Trip) -> None:
         suspicion = self.suspicion
@@ -170,22 +170,23 @@ def _moved_meanwhile(
 
 
 @inline
+def _note_votes(readings: Floats2, finding: Ints2, notes: Floats2) -> None:
+    """Producing turbines vote on directions. A suspect has half a vote, which settles a tie."""
+    for turbine in range(readings.shape[1]):
+        own = finding[DIRECTION, turbine]
+        mute = own == DIRECTION_STUCK or finding[WHOLE, turbine] or is_stopped(readings, turbine)
+        notes[VOTE, turbine] = 0.0 if mute else 1.0 if own == TRUSTED else 0.5
+
+
+@inline
 def _is_outvoted(
-    turbine: int,
-    readings: Floats2,
-    neighbours: Ints2,
-    tolerance_deg: float,
-    last: Floats2,
-    finding: Ints2,
+    turbine: int, neighbours: Ints2, tolerance_deg: float, last: Floats2, notes: Floats2
 ) -> bool:
-    """Producing turbines vote. One under suspicion has half a vote, which settles a tie."""
-    votes = 1.0 if finding[DIRECTION, turbine] == TRUSTED else 0.5
+    votes = max(notes[VOTE, turbine], 0.5)
     for other in neighbours[turbine]:
         apart = abs(wrapped(last[DIRECTION, other] - last[DIRECTION, turbine]))
-        frozen = finding[DIRECTION, other] == DIRECTION_STUCK or finding[WHOLE, other] != TRUSTED
-        if not (math.isnan(apart) or frozen or is_stopped(readings, other)):
-            vote = 1.0 if finding[DIRECTION, other] == TRUSTED else 0.5
-            votes += vote if apart <= tolerance_deg else -vote
+        if not math.isnan(apart):
+            votes += notes[VOTE, other] if apart <= tolerance_deg else -notes[VOTE, other]
     return votes <= 0
 
 
@@ -273,6 +274,8 @@ def _examine(
     """True if a finding stands, or stood before. A stopped turbine is neither judged nor heard."""
     _note_changes(readings, neighbours, last, still, then, notes)
     scattered, found = _directions_spread_deg(last) > tolerance_deg, False
+    if scattered:
+        _note_votes(readings, finding, notes)
     for turbine in range(len(neighbours)):
         for check in range(len(finding)):
             found |= finding[check, turbine] != TRUSTED
@@ -293,9 +296,7 @@ def _examine(
                 DIRECTION, turbine, TURNED_DEG, neighbours, last, then
             ):
                 evidence, stuck_at = DIRECTION_STUCK, direction
-            elif scattered and _is_outvoted(
-                turbine, readings, neighbours, tolerance_deg, last, finding
-            ):
+            elif scattered and _is_outvoted(turbine, neighbours, tolerance_deg, last, notes):
                 evidence = DIRECTION_APART
             weigh(
                 score, finding, accused, DIRECTION, turbine, evidence, weight, stuck_at, direction

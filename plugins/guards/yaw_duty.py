@@ -143,7 +143,8 @@ def _ration(
     for agent in range(len(command)):
         offset = previous[agent]
         used[HELD, agent] *= response[agent] == HOLD
-        if used[HELD, agent] and _is_way_back(wanted[agent], offset):
+        returning = used[MOTION, agent] * offset < 0
+        if used[HELD, agent] and (returning or _is_way_back(wanted[agent], offset)):
             command[agent] = 0.0
         aim = min(max(command[agent], -limits[RANGE]), limits[RANGE])
         change = 0.0 if math.isnan(command[agent]) else min(max(aim - offset, -reach), reach)
@@ -152,7 +153,8 @@ def _ration(
             used[TRAVEL, agent] + abs(move) + abs(offset + change) > limits[TRAVEL] + 1e-9
             or used[STARTS, agent] + _starts(move, used, agent) + 1 > limits[STARTS]
         )
-        blocked[agent] = spent and change != 0 and not _is_way_back(aim, offset)
+        going_back = _is_way_back(aim, offset) or (returning and move * offset > 0)
+        blocked[agent] = spent and change != 0 and not going_back
         if spent:
             command[agent] = offset if blocked[agent] or change == 0 else 0.0
             tracking[agent] = 0.0

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from types import SimpleNamespace
 
 import numpy as np
@@ -25,6 +26,7 @@ from wakegrid.controller.store import checkpoint, field_record
 from wakegrid.controller.store.columns import Columns
 from wakegrid.controller.store.journal import Journal, command_journal
 from wakegrid.controller.store.recorder import Recorder
+from wakegrid.plugins.advisors import uplift
 
 COMMAND = "yaw_offset_cmd_deg"
 PLUGIN = """
@@ -396,3 +398,94 @@ def test_a_plugin_may_print_and_the_emulator_s_death_is_reported(children, tmp_p
         emulator_process(path, overrides=overrides),
     ):
         children[-1].kill()
+
+
+EXTRAS = """
+from field_bench import bench
+
+from wakegrid.controller import Advice, hookimpl
+
+
+class Part:
+    def __init__(self, options, setup):
+        pass
+
+
+class Floor(Part):
+    def limit(self, step):
+        step.command[:] = step.command.clip(min=3)
+
+
+class Storm(Part):
+    def advise(self, step):
+        return Advice(suspend=step.index == 5) if step.index in (5, 400) else None
+
+
+class Faulty(Part):
+    def on_step(self, step):
+        pass
+
+    def report(self, results):
+        results.figures["half"] = object()
+        bench.on_report()
+
+    def close(self):
+        raise OSError("planted")
+
+
+@hookimpl
+def register_guards(register):
+    register("floor", Floor)
+
+
+@hookimpl
+def register_advisors(register):
+    register("storm", Storm)
+
+
+@hookimpl
+def register_observers(register):
+    register("faulty", Faulty)
+"""
+
+
+@pytest.fixture
+def extended(bench, tmp_path):
+    (tmp_path / "extras.py").write_text(EXTRAS)
+    plugins = {"plugins": ["bench.py", "extras.py"]}
+    return lambda steps, **keys: bench.run(steps, STEADY | keys, overrides=plugins, resume=True)
+
+
+@pytest.mark.parametrize("cause", ["journal", "learner"])
+def test_the_safe_law_passes_every_limiter(bench, extended, monkeypatch, cause):
+    if cause == "learner":
+        bench.on_act = raising_from(0, ZeroDivisionError())
+    else:
+        add = field_record.FieldRecord.add
+        monkeypatch.setattr(field_record.FieldRecord, "add", lambda *a, **k: add(*a, **k) and False)
+    with suppress(RunError):
+        extended(4, guards=[{"kind": "floor"}])
+    assert bench.wire == [[3.0] * 3] * 3 + [NEUTRAL] == column(bench.out).tolist()
+
+
+def test_the_toggle_does_not_end_another_advisor_s_suspension(bench, extended):
+    toggle = {"kind": "toggle", "block_s": 600, "settle_s": 60}
+    extended(300, advisors=[{"kind": "storm"}, toggle])
+    before = checkpoint.load(bench.out)["advisor.toggle"]["sums"]["sums"]
+    extended(460, advisors=[{"kind": "storm"}, toggle])
+    commands = column(bench.out)
+    assert not commands[7:401].any() and commands[401:].any()
+    assert before[:, uplift.SAMPLES].sum() <= 6
+
+
+@pytest.mark.parametrize("fault", ["raises", "is no JSON", "hangs"])
+def test_an_observer_s_report_does_not_stop_a_run(bench, extended, monkeypatch, fault):
+    over = threading.Event()
+    monkeypatch.setattr(field, "FOLD_S", 0)
+    monkeypatch.setattr(field, "OBSERVERS_SHARE", 1e-3)
+    bench.on_write = lambda step: step == 5 and over.set()
+    hooks = {"raises": raising_from(0, ValueError()), "hangs": lambda: over.wait(10)}
+    bench.on_report = hooks.get(fault, lambda: None)
+    done = extended(6, observers=[{"kind": "faulty"}])
+    assert len(bench.wire) == 6 and "half" not in done.summary
+    assert any("observer faulty failed" in note for note in done.results.notes)

@@ -242,3 +242,52 @@ def test_a_second_writer_is_refused(peer, plant, host):
         plant([{"port": port, "host": host}])
     assert cycle(plant([{"port": port, "host": host}], write=False)) == ([7], [False])
     assert cycle(plant([{"port": port, "host": host, "unit": 2}])) == ([7], [True])
+
+
+@pytest.mark.parametrize(("power", "frozen"), [(0, False), (7, True)])
+def test_an_idle_device_may_stand_still(peer, plant, power, frozen):
+    server = peer()
+    server.registers[1].update(enumerate(emulator_clock.encode(1000, 0), 65000))
+    server.registers[1][0] = power
+    signals = {"active_power_w": {"address": 0}, "voltage": {"address": 1}}
+    device = plant(server.port, {"signals": signals, "frozen_after_s": 1}, period_s=100, clock=1000)
+    device.connect()
+    time.sleep(0.35)
+    assert np.isnan(device.read()[1]).all() == frozen
+
+
+@pytest.mark.parametrize("transport", ["tcp", "rtu_over_tcp"])
+@pytest.mark.parametrize("units", [1, 2])
+def test_a_device_that_ignores_the_start_of_a_connection_is_reached(peer, plant, transport, units):
+    server, born = peer(rtu=transport != "tcp"), {}
+
+    def script(unit, request, reply):
+        age_s = request.at - born.setdefault(len(server.connections), request.at)
+        return reply if age_s > 0.5 else None
+
+    server.script = script
+    devices = [{"port": server.port, "transport": transport, "unit": u + 1} for u in range(units)]
+    device = plant(devices, timeout_s=0.1)
+    for connections in (1, 2):
+        assert cycle(device) == ([7] * units, [True] * units)
+        assert len(server.connections) == connections
+        server.drop()
+        time.sleep(0.05)
+
+
+def test_rtu_frames_are_three_and_a_half_characters_apart(peer, plant):
+    server = peer(rtu=True)
+    device = plant([{"port": server.port, "transport": "rtu_over_tcp", "baudrate": 9600}])
+    for _ in range(10):
+        cycle(device)
+    assert min(b.at - a.at for a, b in pairwise(server.requests)) >= 0.004
+
+
+def test_an_enable_is_written_when_it_differs_and_a_strobe_each_time(peer, plant):
+    server = peer()
+    enable = [{"address": 110}, {"address": 120, "strobe": True}]
+    device = plant(server.port, {"enable": enable})
+    for _ in range(3):
+        assert cycle(device)[1] == [True]
+        server.registers[1][120] = 0
+    assert [each.address for each in server.writes] == [100, 110, 120, 100, 120, 100, 120]

@@ -27,6 +27,8 @@ def test_every_value_on_the_wire_is_limited_and_recorded(mocks, tmp_path, seed):
     rng, gateway = site.rng, site.rng.random() < 0.3
     learners = ["scalable_actor_critic", "volt_var"] if inverters else ["adaptive_table", "mql"]
     keys = {"learner": {"kind": rng.choice(["restless", "restless", *learners])}}
+    if not inverters and rng.random() < 0.7:  # or it would leave a slow drive little to do
+        keys["guards"] = [{"kind": "yaw_duty", "max_duty": 1, "max_starts_per_hour": 60}]
     for ending in [*rng.choices(["kill", "stop"], k=3), "last"]:
         stop, length = Event(), rng.randint(20, 70)
 

@@ -80,3 +80,10 @@ def test_yaw_starts_and_travel_are_rationed_by_the_hour(steered, swing, starts, 
     moves = np.abs(np.diff([0, *(sent for _, sent in advance(loop, 130))]))
     assert (np.count_nonzero(moves[:60]), moves[:60].sum()) == (starts, travel)
     assert moves[60:].any()
+
+
+@pytest.mark.parametrize("wanted", [0, 1.5, -19])
+def test_a_spent_yaw_drive_still_goes_back_to_zero(steered, wanted):
+    guards = [{"kind": "yaw_duty", "max_starts_per_hour": 3}]
+    loop = steered([10, 10, 19, 19, 23, 23, wanted, wanted], guards=guards)
+    assert [sent for _, sent in advance(loop, 8)] == [10, 10, 19, 19, 19, 19, 1, 0]

@@ -27,6 +27,8 @@ from wakegrid.plugins.tasks.wake_steering.kernels import (
 COMMAND = "heading_cmd_deg"
 JUMP_DEG = 15.0  # a larger change of direction counts only once the next reading confirms it
 STILL_DEG = 0.06  # a little more than the rounding of a register in tenths
+OVERDUE = 2  # deadbands
+PATIENT_READINGS = 10  # for a turbine's own controller to turn it into range
 BLIND_READINGS = 3  # without a direction, before a turbine is handed back
 SLACK_DEG = 0.5  # of the range, for a direction's last digit
 
@@ -57,7 +59,7 @@ class Headings:
         ]  # its last good reading; that less the site's
         self._held, self._sent = unknown[4:6]  # headings
         self._behind = unknown[6]  # the direction less the anchor
-        self._blind = np.zeros(len(agents), dtype=np.int64)  # readings in a row
+        self._blind, self._waited = np.zeros((2, len(agents)), dtype=np.int64)  # readings in a row
         self._arrived, self._turning, self._commanded = np.zeros((3, len(agents)), dtype=np.bool_)
         self._index = -1
 
@@ -81,14 +83,18 @@ class Headings:
         self._blind[:] = np.where(np.isnan(direction), self._blind + 1, 0)
         self._filter(direction)
         # After a command that did not arrive, the turbine's own controller may have turned it.
-        measured = _measured(readings)
+        measured, before = _measured(readings), self._held.copy()
         np.copyto(self._held, measured, where=~self._arrived)
         # A nacelle that is not where it was sent is stuck, or has had its north set anew.
         lost = np.abs(_wrapped(measured - self._held)) > JUMP_DEG + np.abs(step.moved)
         lost |= (self._blind > BLIND_READINGS) & (step.previous == 0)
         self._direction[stopped | lost] = self._from_site[stopped | lost] = np.nan
         known = self._ours & ~np.isnan(self._direction + self._held)
-        commanded = known & (self._commanded | producing)
+        far = np.abs(_wrapped(self._direction - self._held)) > self._limit_deg + self._deadband_deg
+        resting = np.abs(_wrapped(self._held - before)) <= STILL_DEG
+        self._waited[:] = np.where(far & resting, self._waited + 1, 0)
+        ready = producing & (~far | (self._waited > PATIENT_READINGS))
+        commanded = known & (self._commanded | ready)
         for turbine in np.flatnonzero(commanded != self._commanded).tolist():
             if commanded[turbine]:
                 self._log.info("heading_taken", agent=self._names[turbine])
@@ -127,11 +133,13 @@ class Headings:
         np.copyto(self._direction, direction_deg, where=np.isnan(self._direction))
 
     def convert(self, step: Step, wire: Floats) -> None:
-        # No limiter can leave a nacelle out of range. It turns well inside, so as to rest there.
-        offset = step.command + self._behind - step.tracking
+        # A limiter can put off following the wind, but not for long, and never out of range.
+        overdue = self._turning | (np.abs(self._behind) > OVERDUE * self._deadband_deg)
+        tracking = np.where(overdue, self._behind, step.tracking)
+        offset = step.command + self._behind - tracking
         outside = np.abs(offset) > self._limit_deg + SLACK_DEG
-        inside = np.sign(offset) * max(self._limit_deg - self._deadband_deg / 2, 0.0)
-        tracking = step.tracking + np.where(outside, offset - inside, 0.0)
+        inside = np.sign(offset) * max(self._limit_deg - self._deadband_deg / 2, 0.0)  # to rest
+        tracking += np.where(outside, offset - inside, 0.0)
         due = tracking - (step.command - step.previous)
         turn = np.where(self._commanded, due.clip(-self._reach_deg, self._reach_deg), np.nan)
         self._turning[:] = np.abs(due) > self._reach_deg * (1 + 1e-9)
@@ -150,5 +158,5 @@ class Headings:
         if left := list(compress(self._names, self._ours & ~self._commanded)):
             results.notes.append(
                 f"At the last step, {len(left)} turbines, such as {left[0]}, were sent no heading: "
-                "they were stopped, or their direction was unknown."
+                "they were stopped or far off the wind, or their direction was unknown."
             )
