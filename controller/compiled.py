@@ -31,9 +31,11 @@ class _Cache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def jit(function: F) -> F:
+def jit(function: F, **options: bool) -> F:
     """Compile on first call, caching on disk wherever numba finds a writable folder."""
-    dispatcher: Any = numba.njit(function, fastmath=_MATH, error_model="numpy", nogil=True)
+    dispatcher: Any = numba.njit(
+        function, fastmath=_MATH, error_model="numpy", nogil=True, **options
+    )
     with suppress(RuntimeError):  # neither the install nor the home folder is writable
         dispatcher._cache = _Cache(function)
     return cast(F, dispatcher)
@@ -44,11 +46,19 @@ def inline(function: F) -> F:
     return cast(F, numba.njit(function, fastmath=_MATH, error_model="numpy", forceinline=True))
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **options: bool) -> F:
     """Compile now, for the annotated types, so that no control cycle waits for the compiler."""
     hints = get_type_hints(function, include_extras=True)
     hints.pop("return", None)
     types = [_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints.values()]
-    dispatcher: Any = jit(function)
+    dispatcher: Any = jit(function, **options)
     dispatcher.compile(f"({', '.join(types)},)")
     return cast(F, dispatcher)
+
+
+def in_place(function: F) -> F:
+    """A kernel that makes no array, so that it and its steps need not count references.
+
+    Where steps pass arrays to each other, the counting takes several times the arithmetic.
+    """
+    return kernel(function, _nrt=False)

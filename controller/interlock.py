@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wakegrid.controller.arrays import Bools, Ints, Ints2, State
-from wakegrid.controller.compiled import kernel
+from wakegrid.controller.compiled import in_place
 from wakegrid.controller.step import Response, Step
 
 RESUME_AFTER_STEPS = 3
@@ -114,7 +114,7 @@ def _kind_of(reason: str) -> str:
     return re.sub(r"[-+.,\d]+", "", reason)
 
 
-@kernel
+@in_place
 def _renew(
     agents: Bools,
     level: int,
@@ -139,7 +139,7 @@ def _renew(
     return found
 
 
-@kernel
+@in_place
 def _lapse(index: int, lapses_at: Ints2, kinds: Ints2, response: Ints, changes: Ints) -> bool:
     found = False
     for agent in range(len(response)):

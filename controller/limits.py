@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from wakegrid.controller.arrays import Floats, Floats2, Ints
-from wakegrid.controller.compiled import kernel
+from wakegrid.controller.compiled import in_place
 from wakegrid.controller.edits.change import Portable
 from wakegrid.controller.step import Command, Step
 
@@ -34,7 +34,7 @@ class Limits(Portable):
         return np.clip(values, self._command.low, self._command.high)
 
 
-@kernel
+@in_place
 def _clamp(
     command: Floats, previous: Floats, bounds: Floats2, clamped: Ints, moved: Floats
 ) -> None:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from wakegrid.controller import options
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints2
-from wakegrid.controller.compiled import inline, kernel
+from wakegrid.controller.compiled import in_place, inline
 from wakegrid.controller.edits.change import Portable
 from wakegrid.controller.protocols import Trip
 from wakegrid.controller.reporting.results import Results
@@ -17,7 +17,7 @@ from wakegrid.controller.step import Response, Step
 from wakegrid.plugins.guards import following
 from wakegrid.plugins.guards.electrical import network_of
 from wakegrid.plugins.guards.following import is_astray, known_gap
-from wakegrid.plugins.guards.suspicion import TRUSTED, Finding, Suspicion, weigh
+from wakegrid.plugins.guards.suspicion import TRUSTED, Case, Finding, Suspicion, weigh
 from wakegrid.sim_backends.microgrid.network import ACTIVE, REACTIVE, SOURCE, VOLTAGE, Network
 
 NEIGHBOURS, SOLVED_TOGETHER = 4, 128
@@ -123,7 +123,7 @@ def _must_have_moved(
     return abs(implied) > MOVED_PU * weights
 
 
-@kernel
+@in_place
 def _check_voltages(
     readings: Floats2,
     neighbours: Ints2,
@@ -149,7 +149,7 @@ def _check_voltages(
         ):
             evidence = STUCK
         if not math.isnan(now):
-            weigh(score, finding, accused, 0, agent, evidence, weight, now, now)
+            weigh(Case(score, finding, accused, weight), 0, agent, evidence, now, now, 1.0)
     for agent in range(len(neighbours)):
         voltage[LAST, agent] = readings[VOLTAGE, agent]
         if finding[0, agent] != TRUSTED:
@@ -157,7 +157,7 @@ def _check_voltages(
     return found
 
 
-@kernel
+@in_place
 def _check_following(
     readings: Floats2,
     previous: Floats,

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from wakegrid.controller import options
 from wakegrid.controller.arrays import Floats, Floats2, Floats3, Ints
-from wakegrid.controller.compiled import kernel
+from wakegrid.controller.compiled import in_place
 from wakegrid.controller.edits.change import Portable
 from wakegrid.controller.protocols import Trip
 from wakegrid.controller.setup import Setup
@@ -47,7 +47,7 @@ class Readings(Portable):
             trip_each(self._verdict, self._reasons, trip)
 
 
-@kernel
+@in_place
 def _screen(
     readings: Floats2, bounds: Floats3, hold_periods: int, missed: Floats, verdict: Ints
 ) -> bool:

@@ -68,28 +68,36 @@ class Suspicion(Portable):
         ]
 
 
+class Case(NamedTuple):
+    """A `Suspicion`, as compiled code has it."""
+
+    score: Floats2
+    finding: Ints2
+    accused: Floats2  # the value at which a sensor was found stuck
+    weight: float  # of one reading
+
+
 @inline
 def weigh(
-    score: Floats2,
-    finding: Ints2,
-    accused: Floats2,
+    case: Case,
     check: int,
     agent: int,
     evidence: int,
-    weight: float,
-    stuck_at: float,
     reading: float,
+    stuck_at: float,
+    strength: float,
 ) -> None:
-    """Count one reading for the finding `evidence`, or for the sensor if that is TRUSTED.
+    """Count a reading for the finding `evidence`, or for the sensor if that is TRUSTED.
 
     A sensor that was found `stuck_at` a value is not right for as long as it shows that value.
     """
+    score, finding, place = case.score, case.finding, (check, agent)
     if evidence != TRUSTED:
-        score[check, agent] = min(score[check, agent] + weight, 1.0)
-        if score[check, agent] > 0.999 and finding[check, agent] == TRUSTED:
-            finding[check, agent] = evidence
-        accused[check, agent] = stuck_at
-    elif score[check, agent] and not (finding[check, agent] and reading == accused[check, agent]):
-        score[check, agent] -= weight
-        if score[check, agent] < 0.001:
-            score[check, agent], finding[check, agent] = 0.0, TRUSTED
+        score[place] = min(score[place] + strength * case.weight, 1.0)
+        if score[place] > 0.999 and finding[place] == TRUSTED:
+            finding[place] = evidence
+        case.accused[place] = stuck_at
+    elif score[place] and not (finding[place] and reading == case.accused[place]):
+        score[place] -= case.weight
+        if score[place] < 0.001:
+            score[place], finding[place] = 0.0, TRUSTED

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from wakegrid.controller import options
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints
-from wakegrid.controller.compiled import kernel
+from wakegrid.controller.compiled import in_place
 from wakegrid.controller.edits.change import Portable
 from wakegrid.controller.protocols import Trip
 from wakegrid.controller.setup import Setup
@@ -68,7 +68,7 @@ class TurbineStatus(Portable):
             trip_each(self._verdict, _REASONS, trip)
 
 
-@kernel
+@in_place
 def _judge(
     readings: Floats2,
     previous: Floats,

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from wakegrid.controller import options
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, State
-from wakegrid.controller.compiled import inline, kernel
+from wakegrid.controller.compiled import in_place, inline
 from wakegrid.controller.edits.change import Portable
 from wakegrid.controller.protocols import Trip
 from wakegrid.controller.setup import Setup
@@ -121,7 +121,7 @@ def _is_way_back(wanted: float, offset: float) -> bool:
     return abs(wanted) < abs(wanted - offset)
 
 
-@kernel
+@in_place
 def _ration(
     command: Floats,
     previous: Floats,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, Ints2, Streams
-from wakegrid.controller.compiled import inline, kernel
+from wakegrid.controller.compiled import in_place, inline
 from wakegrid.controller.streams import choose, uniform
 
 VALUE, VISITS, LAST_VISIT = range(3)  # a row of the pool holds these, by action
@@ -45,7 +45,7 @@ def softmax(pool: Floats3, row: int, settings: Floats, policy: Floats) -> float:
     return expected
 
 
-@kernel
+@in_place
 def learn_and_act(
     time: int,
     used: int,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints
-from wakegrid.controller.compiled import inline, kernel
+from wakegrid.controller.compiled import in_place, inline, kernel
 
 POWER, OFFSET, SPEED, DIRECTION, STATUS, LIMIT, HEADING, TURBULENCE = range(8)  # signals
 LEVEL, BASELINE = range(2)  # rows of `memory`
@@ -37,7 +37,7 @@ def robust_direction(directions_deg: Floats) -> float:
     for direction in directions_deg:
         if not math.isnan(direction):
             first = first if count else direction
-            apart = wrapped(direction - first)
+            apart = 0.0 if direction == first else wrapped(direction - first)
             total, lowest, highest = total + apart, min(lowest, apart), max(highest, apart)
             count += 1
     if highest - lowest <= AGREEING_DEG:
@@ -72,7 +72,7 @@ def mean_direction(readings: Floats2) -> float:
     return robust_direction(directions)
 
 
-@kernel
+@in_place
 def free_speed(readings: Floats2, unwaked: Ints, ordered: Floats) -> float:
     """The median over the unwaked turbines; the highest reading of all, if those have none."""
     count = 0
@@ -93,7 +93,7 @@ def free_speed(readings: Floats2, unwaked: Ints, ordered: Floats) -> float:
     return highest
 
 
-@kernel
+@in_place
 def observe(
     readings: Floats2,
     previous: Floats,
@@ -135,7 +135,7 @@ def observe(
         raw[3, agent] = level
 
 
-@kernel
+@in_place
 def move(
     actions: Ints,
     previous: Floats,
