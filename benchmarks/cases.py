@@ -30,26 +30,26 @@ def scratch() -> Iterator[Path]:
 
 def row3(folder: Path, *, physics: Physics = "gch") -> Path:
     """Three turbines in line, 4 D apart."""
-    return _farm(folder, "row3", [(4 * DIAMETER_M * i, 0) for i in range(3)], physics)
+    return farm(folder, "row3", [(4 * DIAMETER_M * i, 0) for i in range(3)], physics)
 
 
 def rows16(folder: Path, *, physics: Physics = "gch") -> Path:
     """Five rows 1,426 m apart, of two, four, four, four and two turbines 9.5 D apart."""
     places = [(i, j) for i, j in product(range(4), range(5)) if i >= 2 or 1 <= j <= 3]
-    return _farm(folder, "rows16", [(9.5 * DIAMETER_M * i, 1426 * j) for i, j in places], physics)
+    return farm(folder, "rows16", [(9.5 * DIAMETER_M * i, 1426 * j) for i, j in places], physics)
 
 
 def grid16(folder: Path, *, physics: Physics = "gch") -> Path:
     """Four by four, 5 D by 4 D."""
     points = [(5 * DIAMETER_M * i, 4 * DIAMETER_M * j) for i, j in product(range(4), repeat=2)]
-    return _farm(folder, "grid16", points, physics)
+    return farm(folder, "grid16", points, physics)
 
 
 def scattered12(folder: Path, *, physics: Physics = "gch") -> Path:
     """Twelve turbines in three staggered rows, about 5 D apart, each up to 1 D out of place."""
     rows = np.array([(5 * i + 2.5 * (j % 2), 4.5 * j) for i, j in product(range(4), range(3))])
     points = DIAMETER_M * (rows + np.random.default_rng(0).uniform(-1, 1, rows.shape))
-    return _farm(folder, "scattered12", points.round().tolist(), physics)
+    return farm(folder, "scattered12", points.round().tolist(), physics)
 
 
 def scattered(folder: Path, count: int) -> Path:
@@ -57,7 +57,7 @@ def scattered(folder: Path, count: int) -> Path:
     column, row = np.divmod(np.arange(count), max(int(count**0.5), 1))
     lattice = np.column_stack([6 * column + 0.7 * row, 5 * row + 0.7 * column])
     points = DIAMETER_M * (lattice + np.random.default_rng(count).uniform(-1, 1, lattice.shape))
-    return _farm(folder, f"scattered{count}", points.round().tolist(), "gch")
+    return farm(folder, f"scattered{count}", points.round().tolist(), "gch")
 
 
 def horns_rev_1(folder: Path, *, physics: Physics = "gch") -> Path:
@@ -65,10 +65,19 @@ def horns_rev_1(folder: Path, *, physics: Physics = "gch") -> Path:
     x, y, power, thrust = _literals(
         _py_wake("hornsrev1.py"), "wt_x", "wt_y", "power_curve", "ct_curve"
     )
-    turbine = {
-        "turbine_type": "V80",
-        "hub_height": 70.0,
-        "rotor_diameter": 80.0,
+    speeds = [0.0, *(speed for speed, _ in power), 25.1, 50.0]
+    powers, thrusts = ([0.0, *(value for _, value in each), 0.0, 0.0] for each in (power, thrust))
+    v80 = turbine("V80", 70.0, 80.0, speeds, powers, thrusts)
+    return farm(folder, "horns_rev_1", list(zip(x, y, strict=True)), physics, v80)
+
+
+def turbine(
+    name: str, hub_m: float, diameter_m: float, speeds_ms: list, powers_kw: list, thrusts: list
+) -> dict[str, Any]:
+    return {
+        "turbine_type": name,
+        "hub_height": hub_m,
+        "rotor_diameter": diameter_m,
         "TSR": 8.0,
         "operation_model": "cosine-loss",
         "power_thrust_table": {
@@ -76,12 +85,11 @@ def horns_rev_1(folder: Path, *, physics: Physics = "gch") -> Path:
             "ref_tilt": 5.0,
             "cosine_loss_exponent_yaw": 1.88,
             "cosine_loss_exponent_tilt": 1.88,
-            "wind_speed": [0.0, *(speed for speed, _ in power), 25.1, 50.0],
-            "power": [0.0, *(kw for _, kw in power), 0.0, 0.0],
-            "thrust_coefficient": [0.0, *(value for _, value in thrust), 0.0, 0.0],
+            "wind_speed": list(map(float, speeds_ms)),
+            "power": list(map(float, powers_kw)),
+            "thrust_coefficient": list(map(float, thrusts)),
         },
     }
-    return _farm(folder, "horns_rev_1", list(zip(x, y, strict=True)), physics, turbine)
 
 
 def wind_year(folder: Path) -> Path:
@@ -131,7 +139,7 @@ def site(farm: Path, wind: float | Path = DIRECTION_DEG, **blocks: Any) -> Path:
     return write_yaml(farm.with_name(f"site_{farm.stem}_{label}.yaml"), document | blocks)
 
 
-def _farm(
+def farm(
     folder: Path,
     name: str,
     points: Iterable[Sequence[float]],

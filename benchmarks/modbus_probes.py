@@ -57,6 +57,20 @@ class LoneTurbines:
         self._offsets = command.copy()
 
 
+class NoisyTurbines(LoneTurbines):
+    """Devices in memory, for a run that does not wait for Modbus."""
+
+    simulated = False
+
+    def __init__(self, options: Any, setup: Any) -> None:
+        super().__init__(options, setup)
+        self._rng, self._time_s = setup.rng("noise"), 0.0
+
+    def read(self) -> tuple[float, np.ndarray]:
+        readings, self._time_s = super().read()[1], self._time_s + 1
+        return self._time_s, readings * self._rng.normal(1, 0.01, readings.shape)
+
+
 class AuditedLearner(NetworkMultiScaleQ):
     """Appends to `log`, for each step, every agent's updates so far and the reward it was shown."""
 
@@ -94,6 +108,7 @@ class Signature:
 def register_plants(register: Any) -> None:
     register("logged_floris", LoggedPlant)
     register("lone_turbines", LoneTurbines)
+    register("noisy_turbines", NoisyTurbines)
 
 
 @hookimpl

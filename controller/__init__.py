@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:  # so that a plugin's author gets real types
     from wakegrid.controller.agents import Experience, per_agent
     from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints, State
+    from wakegrid.controller.edits.change import Change, Meanings, Portable
     from wakegrid.controller.hookspecs import Register, hookimpl
     from wakegrid.controller.options import InputFile, Options
     from wakegrid.controller.protocols import (
         Advisor,
+        Converter,
+        Forgetful,
         Guard,
         Inspector,
         Learner,
@@ -44,6 +47,7 @@ _HOMES = {
     "catalogue": ("plugins",),
     "checking": ("check",),
     "sweep.comparison": ("compare",),
+    "edits.change": ("Change", "Meanings", "Portable"),
     "emulation": ("emulate", "emulator_process"),
     "environment": ("parallel_env",),
     "errors": ("InputError", "RunError"),
@@ -52,7 +56,7 @@ _HOMES = {
     "options": ("InputFile", "Options"),
     "protocols": (
         *("Advisor", "Guard", "Inspector", "Learner", "Limiter", "Observer", "Plant"),
-        *("Reporting", "Stateful", "Task", "Trip"),
+        *("Converter", "Forgetful", "Reporting", "Stateful", "Task", "Trip"),
     ),
     "reporting.results": ("Chart", "Grid", "Line", "Map", "Results"),
     "reporting.page": ("report",),

@@ -1,6 +1,7 @@
 """Drives the loop against devices: on a cadence, journalled, and ending at neutral."""
 
 import gc
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -44,7 +45,7 @@ class Field:
         self._fallbacks = 0
         self._saved = -np.inf  # at once, so that `--from` outlives a kill
         self._unconfirmed: list[str] | None = None  # None until neutral has been sent
-        self.reached_none = False
+        self.reached_none = self._winding_down = False
 
     def resume(self) -> None:
         """Never rewinds: the learners go on from their checkpoint, the steps from the journal."""
@@ -109,7 +110,7 @@ class Field:
                 self._record.check()
                 progress(step.index)
         finally:
-            self._wind_down()
+            self._wind_down(progress)
             gc.unfreeze()
 
     def _next_cycle(self, stop: Event) -> bool:
@@ -131,7 +132,7 @@ class Field:
             within_s = RETREAT_SHARE * (self._period_s or 0)
             self._record.add(step, readings, wire, within_s, again=True)
 
-    def _wind_down(self) -> None:
+    def _wind_down(self, progress: Callable[[int], None]) -> None:
         """Step to neutral within the rate limit, until every device that answers is there."""
         loop, step, setup = self.loop, self.loop.step, self._parts.setup
         cadence = Cadence(self._period_s, time.sleep) if self._period_s else None
@@ -144,19 +145,31 @@ class Field:
             if last:
                 loop.release()
             else:
-                loop.send()
+                self._send_if_possible()
             with suppress(Exception):
                 self._record.note_outcome(step, loop.unanswered)
             failing = ~step.applied
             if last and not (loop.off_neutral(step.previous) & step.applied).any():
                 break
             step.index += 1
+            with suppress(Exception):
+                progress(step.index)
             self._pause(cadence)
         offered = loop.owed_neutral() & setup.write
         self._unconfirmed = [step.agents[index] for index in np.flatnonzero(offered & failing)]
         self.reached_none = bool(offered.any()) and not step.applied.any()
         setup.log.info("neutral", step=step.index, sent=setup.write, unconfirmed=self._unconfirmed)
         step.index += 1
+
+    def _send_if_possible(self) -> None:
+        if not self._winding_down:
+            self._winding_down = True
+            print("Returning the devices to neutral, within the rate limit.", file=sys.stderr)
+        try:
+            self.loop.send()
+        except Exception:
+            self._parts.setup.log.exception("last_write_failed")
+            self.loop.note_arrivals(np.zeros(len(self.loop.wire), dtype=np.bool_))
 
     def _record_last(self, readings: Floats2) -> None:
         step, recorder = self.loop.step, self._record.recorder

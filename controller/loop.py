@@ -248,8 +248,8 @@ class Loop:
         step = self.step
         step.index, step.time_s = state["step"], state["time_s"]
         names = state.get("suspended_by", [UNNAMED] if state.get("suspended") else [])
-        known = {*self._advisors, UNNAMED} if self._advisors else set()
-        step.suspended_by = frozenset(names) & known
+        gone = any(name.startswith("advisor.") for name in state.keys() - self._advisors.keys())
+        step.suspended_by = frozenset(names) & {*self._advisors, *[UNNAMED] * (not gone)}
 
     def restore_parts(self, state: State) -> None:
         for name, part in self.stateful().items():

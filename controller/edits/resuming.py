@@ -1,6 +1,5 @@
 """Restores a run on devices, carries over what an edit has left true, and records the edit."""
 
-import shutil
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +12,7 @@ from wakegrid.controller.loop import Loop
 from wakegrid.controller.protocols import Stateful
 from wakegrid.controller.store import checkpoint
 from wakegrid.controller.store.columns import Columns
+from wakegrid.controller.store.files import replacing
 from wakegrid.controller.store.folder import RunFolder
 from wakegrid.controller.transfer import (
     AGENT_COUNT,
@@ -48,16 +48,16 @@ class Edit:
 
     def keep_the_old(self, step: int) -> None:
         """The site file and checkpoint that held until `step`."""
-        if self.changes:
-            kept = self.folder.edits / f"{step:012d}"
-            kept.mkdir(parents=True, exist_ok=True)
-            for path in (self.folder.site, self.folder.path / checkpoint.NAMES[0]):
-                if path.is_file() and not (kept / path.name).exists():
-                    shutil.copyfile(path, kept / path.name)
+        kept = self.folder.edits / f"{step:012d}"
+        kept.mkdir(parents=True, exist_ok=True)
+        for path in (self.folder.site, self.folder.path / checkpoint.NAMES[0]):
+            if path.is_file() and not (kept / path.name).exists():
+                with replacing(kept / path.name, durable=True) as file:
+                    file.write(path.read_bytes())
 
     def record(self, step: int) -> None:
         edits = self.folder.manifest().get("edits", [])
-        if self.changes:
+        if self.changes or self.afresh:
             changes = {key: {"from": old, "to": new} for key, (old, new) in self.changes.items()}
             entry = {"step": step, "changes": changes, "started_afresh": self.afresh}
             self.parts.setup.log.warning("site_edited", **entry)

@@ -79,7 +79,7 @@ class Feed:
             cadence=cadence,
             readings=step.readings[loop.rows],
             command=step.command,
-            applied=step.applied,
+            applied=step.applied | np.isnan(getattr(loop, "wire", 0.0)),  # or none was due
             response=step.response,
             reasons={agent: str(why) for agent, why in step.reasons.items()},
             faults={int(agent): str(why) for agent, why in _faults(self._parts).items()},

@@ -4,6 +4,7 @@ import math
 import struct
 import sys
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -52,6 +53,8 @@ class Codec:
             self._missing = {(each - lowest) % span + lowest for each in (*listed, self._sentinel)}
             self._raw_range = (0, span - 2) if self._unsigned else (lowest + 1, span // 2 - 1)
 
+        self.reach = cache(self._reach)  # asked of every device in every cycle
+
     def decode(self, registers: Sequence[int], exponent: float = 0) -> float:
         """NaN for a sentinel, a value out of range, or a missing scale factor."""
         (raw,) = self._value.unpack(self._registers.pack(*registers[:: self._step]))
@@ -89,7 +92,7 @@ class Codec:
     def resolution(self, exponent: float = 0) -> float:
         return abs(self.point.scale) * 10.0**exponent * (1e-3 if self._floating else 1)
 
-    def reach(self, exponent: float = 0) -> tuple[float, float]:
+    def _reach(self, exponent: float = 0) -> tuple[float, float]:
         """The values that can be sent, as far as that is known: the exponent may be NaN."""
         if math.isnan(exponent):
             return self.low, self.high

@@ -38,6 +38,7 @@ class Fleet:
         self._busy: dict[int, asyncio.Task[None]] = {}
         self._cycle, self._time_s, self._began = 0, 0.0, 0.0
         self._was_read: set[int] = set()  # in this cycle
+        self._deliveries = 0
         self._refreshers: dict[int, asyncio.TimerHandle] = {}
         self._refreshing: dict[int, asyncio.Task[None]] = {}
         self.refusals: dict[int, str] = {}  # why the last command did not arrive
@@ -98,7 +99,7 @@ class Fleet:
         def is_due(index: int) -> bool:
             """One that sits out is still led back to neutral, if it takes that."""
             device = self._devices[index]
-            listens = device.delivered or device.link.answering.get(device.unit, False)
+            listens = device.delivered or device.unit.answering
             return index not in self._out or (device.away and listens)
 
         indices = [each for each in np.flatnonzero(wanted).tolist() if each not in self._busy]
@@ -122,7 +123,7 @@ class Fleet:
                     return await device.command(command[index], deadline)
                 except Fault as fault:
                     unconfirmed = fault if isinstance(fault, Unconfirmed) else unconfirmed
-                    hope = link.answering.get(device.unit) or index not in self.faults
+                    hope = device.unit.answering or index not in self.faults
                     hope = hope and device.away and not isinstance(fault, Illegal | Withheld)
                     if not hope or tries == MOST_TRIES or time.monotonic() + RETRY_S > deadline:
                         raise unconfirmed or fault from None
@@ -135,11 +136,11 @@ class Fleet:
     ) -> Bools:
         """Which commands arrived by the deadline. The healthy and quick go first."""
         arrived, unanswered = np.zeros((2, len(self._devices)), dtype=np.bool_)
-        devices = self._devices
+        devices, self._deliveries = self._devices, self._deliveries + 1
         indices = [
             i for i in indices if devices[i].can_take(command[i], was_read=i in self._was_read)
         ]
-        indices.sort(key=lambda index: (index in self._out, devices[index].reply_s))
+        indices.sort(key=lambda index: (index in self._out, devices[index].unit.reply_s))
         unanswered[indices] = True
 
         async def deliver(index: int) -> None:
@@ -158,7 +159,11 @@ class Fleet:
 
         await self._each(indices, deliver, deadline, "write")
         for index, device in enumerate(devices):
-            device.delivered = bool(arrived[index])
+            # It may have taken its set-point, and still be busy with what follows.
+            device.delivered = arrived[index] = arrived[index] or (
+                unanswered[index] and device.delivered
+            )
+            unanswered[index] &= not arrived[index]
             if unanswered[index]:
                 self._refused(index, self.refusals.get(index, "it did not confirm in the period"))
         self.unanswered = unanswered.copy()
@@ -167,7 +172,7 @@ class Fleet:
     async def skip_step(self, wanted: Bools) -> None:
         async def skip(index: int) -> None:
             with suppress(Fault):
-                await self._devices[index].skip_step()
+                await self._devices[index].unit.skip_step()
 
         await self._each(np.flatnonzero(wanted).tolist(), skip, math.inf, "write")
 
@@ -188,7 +193,7 @@ class Fleet:
 
     def _refresh_later(self, index: int, value: float, commanded: float) -> None:
         """Repeat a command at half the device's timer, while the loop keeps its cadence."""
-        device, period_s = self._devices[index], self._period_s
+        device, period_s, delivery = self._devices[index], self._period_s, self._deliveries
         if not period_s or not device.revert_after_s or device.revert_after_s / 2 >= period_s:
             return
 
@@ -197,7 +202,8 @@ class Fleet:
             self._refresh_later(index, value, commanded)
 
         def due() -> None:
-            if time.monotonic() < commanded + 1.25 * period_s and index not in self._busy:
+            current = delivery == self._deliveries and index not in self._busy
+            if current and time.monotonic() < commanded + 1.25 * period_s:
                 self._refreshing[index] = self._start(index, again(), "write", busy=False)
 
         self._refreshers[index] = asyncio.get_running_loop().call_later(
@@ -217,7 +223,7 @@ class Fleet:
     def _ready(self, indices: Iterable[int]) -> list[int]:
         """The quickest first, so that slow units use up only each other's time."""
         ready = (index for index in indices if index not in self._out and index not in self._busy)
-        return sorted(ready, key=lambda index: self._devices[index].reply_s)
+        return sorted(ready, key=lambda index: self._devices[index].unit.reply_s)
 
     async def _each(self, indices: list[int], work: Any, deadline: float, kind: str) -> None:
         if tasks := [self._start(index, work(index), kind) for index in indices]:

@@ -19,6 +19,16 @@ class Span:
     address: int
     count: int
 
+    def places(self) -> list[tuple[Table, int]]:
+        return [(self.table, self.address + i) for i in range(self.count)]
+
+    def holding(self, words: list[int]) -> Registers:
+        return dict(zip(self.places(), words, strict=True))
+
+
+def span_of(write: Write) -> Span:
+    return Span("holding", write[0], len(write[1]))
+
 
 class Layout:
     def __init__(
@@ -48,7 +58,7 @@ class Layout:
         beat = register_map.heartbeat
         self.heartbeat = register_map.wire(beat.address) if beat else None
         self.has_watchdog = bool(beat or register_map.revert_after_s)
-        spans = [*self.blocks, *(_span_of(codec) for codec in self.signals.values())]
+        spans = [*self.blocks, *(_with_scale_factor(codec) for codec in self.signals.values())]
         if self.command.scale_factor is not None:
             spans.append(Span("holding", self.command.scale_factor, 1))
         if register_map.flash:  # read back each time, to see that a reboot has lost it
@@ -56,7 +66,7 @@ class Layout:
         limits = register_map.max_gap, register_map.max_registers
         self.reads = batches(spans, *limits)
         self.polls_command = self._covers(self.command_span)
-        kept = (Span("holding", at, len(words)) for at, words in (*self.settings, *self.gates))
+        kept = map(span_of, (*self.settings, *self.gates))
         self.enable_reads = batches((span for span in kept if not self._covers(span)), *limits)
 
     def _covers(self, span: Span) -> bool:
@@ -96,7 +106,7 @@ def offset_of(direction_deg: float, heading_deg: float) -> float:
     return (direction_deg - heading_deg + 180) % 360 - 180
 
 
-def _span_of(codec: Codec) -> Span:
+def _with_scale_factor(codec: Codec) -> Span:
     """A value with its scale factor, which can change between two requests."""
     ends = [codec.address, codec.address + codec.words - 1]
     ends += [] if codec.scale_factor is None else [codec.scale_factor]

@@ -22,6 +22,7 @@ from wakegrid.field_adapters.modbus.device import Device
 from wakegrid.field_adapters.modbus.fleet import Fleet
 from wakegrid.field_adapters.modbus.link import WAKE_S, Fault, Link
 from wakegrid.field_adapters.modbus.settings import ModbusOptions, Tls, roster
+from wakegrid.field_adapters.modbus.unit import Unit
 
 T = TypeVar("T")
 SHARED_TIMEOUT_SHARE = 0.2  # of the period: the most that one dead unit may take from a gateway
@@ -50,7 +51,13 @@ class ModbusPlant:
         links, limits = self._links(options), setup.task.command
         expected = None if options.clock == "real" else options.speed
         self._devices = [
-            Device(each, layout, links[each.endpoint], setup.period_s, expected, float(neutral))
+            Device(
+                each,
+                layout,
+                Unit(links[each.endpoint], each.unit, layout.map, expected),
+                setup.period_s,
+                float(neutral),
+            )
             for (each, layout), neutral in zip(listed, limits.neutral, strict=True)
         ]
         self._inside = np.transpose(
@@ -106,7 +113,7 @@ class ModbusPlant:
             return True
         for device in self._devices[:MARKS_ASKED]:
             with suppress(Fault):
-                return self._wait(device.is_emulated())
+                return self._wait(device.unit.is_emulated())
         return False
 
     def connect(self) -> None:
@@ -127,7 +134,7 @@ class ModbusPlant:
             time_s = (self._tick or 0) * self._period_s
         values = self._wait(self._fleet.read(time_s, now, patient=not self._connected))
         self._connected = True
-        if impostors := [device.name for device in self._devices if device.impostor]:
+        if impostors := [device.name for device in self._devices if device.unit.impostor]:
             raise InputError(
                 f"{', '.join(impostors[:5])}: not a Wakegrid emulator with `clock: "
                 f"{self._options.clock}`. Leave `clock` out for devices; an emulator needs the same"
@@ -158,7 +165,7 @@ class ModbusPlant:
         """A lockstep emulator waits for every device that can hear."""
         self._unsent = self._own & ~arrived
         if self.wall_period_s is None and self._unsent.any():
-            answering = [each.link.answering.get(each.unit, False) for each in self._devices]
+            answering = [each.unit.answering for each in self._devices]
             self._wait(self._fleet.skip_step(self._unsent & answering))
 
     def await_step(self, stop: Event) -> None:
@@ -185,7 +192,7 @@ class ModbusPlant:
     async def _emulator_tick(self) -> int | None:
         for index in sorted(range(len(self._devices)), key=self.faults.__contains__):
             with suppress(Fault):
-                return await self._devices[index].tick()
+                return await self._devices[index].unit.tick()
         return None
 
     def diagnose(self) -> list[str]:

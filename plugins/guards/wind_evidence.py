@@ -160,7 +160,7 @@ def _judge_speed_and_power(seen: Seen, site: Site, turbine: int) -> tuple[int, b
     rated_w, rated_ms = seen.rated[RATED_W, turbine], seen.rated[RATED_MS, turbine]
     free = not seen.readings[LIMIT, turbine] < rated_w  # of a limit on its power
     against, odd_power = 0, False
-    if power > _power_at(seen, turbine, 1.25 * speed + 1) + 0.05 * rated_w:
+    if min(power, rated_w) > _power_at(seen, turbine, 1.25 * speed + 1) + 0.05 * rated_w:
         odd_power = _most_read_above(seen, turbine, 1.15 * speed) < 0
         against += not odd_power
     elif free and power < 0.5 * _power_at(seen, turbine, 0.6 * speed):

@@ -1,6 +1,7 @@
 """Run folders of format 1 open in every later release. The archives are never made anew.
 
 Each holds the input files, a run of 120 steps without its report, and any table it exported.
+The one from devices was stopped after 20 steps, resumed, and killed after 42.
 """
 
 import shutil
@@ -10,6 +11,7 @@ import pandas as pd
 import pytest
 
 from wakegrid.controller import export, report, run
+from wakegrid.controller.store import checkpoint
 
 ARCHIVES = Path(__file__).parents[1] / "data" / "format1"
 
@@ -31,3 +33,17 @@ def test_a_folder_of_format_1_opens(tmp_path, monkeypatch, learner):
     assert first.stat().st_mtime_ns == written  # continued, and not begun again
     assert after.step.unique().tolist() == list(range(150))
     pd.testing.assert_frame_equal(after[: len(before)][before.columns], before)
+
+
+def test_a_killed_run_on_devices_of_format_1_resumes_whole(mocks, tmp_path):
+    shutil.unpack_archive(ARCHIVES / "killed_on_devices.zip", tmp_path)
+    site = mocks().add_turbines([{}, {}, {"by_heading": True}])
+    before, learned = pd.read_parquet(site.out / "steps"), checkpoint.load(site.out)["learner"]
+    keys = {"learner": {"kind": "network_mql"}, "advisors": [{"kind": "toggle"}]}
+    site.run(50, keys)
+    after = pd.read_parquet(site.out / "steps")
+    pd.testing.assert_frame_equal(after[: len(before)][before.columns], before)
+    assert after.step.unique().tolist() == list(range(50)) and after.power_w[60:].notna().all()
+    assert after.arrived[126:].all() and after.heading_cmd_deg.notna().sum() == 8
+    assert checkpoint.load(site.out)["learner"]["time"] >= learned["time"] > 0
+    assert not site.events("site_edited")

@@ -98,6 +98,9 @@ class ScalableActorCritic(Saved):
     def carry_over(self, state: State, change: Change) -> None:
         if not change.keeps_tables or state["critic"] != self._options.critic:
             raise ValueError("its tables have another meaning")
+        if change.keeps_numbers and not change.moved:
+            self.restore(state)
+            return
         parts = [(context, self._form.carried(each, change)) for context, each in state["parts"]]
         streams = change.by_agent(state["streams"], self.streams)
         self.restore(state | {"parts": parts, "streams": streams, "context": None})

@@ -24,6 +24,8 @@ class Device:
         self.received, self.objections, self.history = [], [], []
 
     def read(self, function, address, count):
+        if count > 2:  # a poll, and so another cycle
+            self.repeat = None
         if self.fault in ("busy", "refuses_reads"):
             raise Refusal(6 if self.fault == "busy" else 4)
         registers = self.show(function)
@@ -49,7 +51,7 @@ class Device:
         self.setpoint = value
 
     def advance(self):
-        self.unfed_steps, self.repeat = self.unfed_steps + 1, None
+        self.unfed_steps += 1
         self.history = [*self.history[-8:], (self.fault, self.setpoint and round(self.setpoint, 2))]
         lapsed = self.watchdog_steps and self.unfed_steps > self.watchdog_steps
         if lapsed or self.fault in ("reboots", "falls_back"):
