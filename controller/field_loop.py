@@ -22,7 +22,7 @@ class FieldLoop(Loop):
         self.unanswered = np.zeros(count, dtype=np.bool_)  # the last command may have arrived
         self._converter = parts.converter
         self._converted = self._converter.agents if self._converter else np.zeros(count, np.bool_)
-        self._as_read = self.step.readings.copy()
+        self._plausible = self.step.readings.copy()
         self._may_hold = np.full((2, count), np.nan)  # the lowest and highest unconfirmed commands
         self._started = False
 
@@ -31,10 +31,10 @@ class FieldLoop(Loop):
         step.time_s = self.clock.estimate()  # for what the plant logs meanwhile
         readings = super().sense()
         step.time_s = self.clock.time_of(step.time_s, wall_s)
-        self._as_read[:] = step.readings
         self.screen()
+        self._plausible[:] = step.readings
         self._find_held()
-        step.readings[:] = self._as_read
+        step.readings[self.rows] = readings  # the guards tell implausible from missing
         return readings
 
     def _find_held(self) -> None:
@@ -77,7 +77,7 @@ class FieldLoop(Loop):
             way_back = self.steps_left * reach if self.steps_left else 0.0
             low, high = np.maximum(low, neutral - way_back), np.minimum(high, neutral + way_back)
         self.limits.narrow(low, high)
-        self._convert("prepare", self._as_read)
+        self._convert("prepare", self._plausible)
         super().constrain()
         lowest, highest = self._may_hold
         step.command[:] = np.fmin(np.fmax(step.command, highest - reach), lowest + reach)
@@ -123,7 +123,7 @@ class FieldLoop(Loop):
             readings = self.sense()
         except Exception:
             self.parts.setup.log.exception("last_reading_failed")
-            step.readings[:] = self._as_read[:] = np.nan
+            step.readings[:] = self._plausible[:] = np.nan
             readings = step.readings[self.rows].copy()
             self.clock.last_s = step.time_s
         self.inspect_what_is_left()

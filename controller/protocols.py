@@ -85,8 +85,11 @@ class Converter(Protocol):
     name: str  # of that other command
     agents: Bools
 
-    def prepare(self, step: Step, as_read: Floats2) -> None:
-        """Before the limiters: set `step.tracking`, and neutral where nothing can be sent."""
+    def prepare(self, step: Step, plausible: Floats2) -> None:
+        """Before the limiters: set `step.tracking`, and neutral where nothing can be sent.
+
+        `plausible` has the readings as they were before the guards compared them.
+        """
 
     def convert(self, step: Step, wire: Floats) -> None:
         """After every limit: fill in `wire` and `step.moved`. NaN sends nothing."""

@@ -125,6 +125,8 @@ def load_site(path: str | Path, overrides: Mapping[str, Any] | None = None) -> S
             "learner", {"kind": getattr(task.factory, "default_learner", None)}, "learner"
         )
     guards = listed("guard", getattr(task and task.factory, "default_guards", ("readings",)))
+    # The other guards must not be shown implausible values.
+    guards = tuple(sorted(guards, key=lambda each: not each or each.kind != "readings"))
     advisors = listed("advisor", getattr(learner and learner.factory, "default_advisors", ()))
     observers = listed("observer")
     if problems:

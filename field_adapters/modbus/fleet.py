@@ -13,11 +13,8 @@ from wakegrid.controller.arrays import Bools, Floats, Floats2
 from wakegrid.field_adapters.modbus.device import Device, Withheld
 from wakegrid.field_adapters.modbus.link import Fault, Illegal, Late, Unconfirmed
 
-READ_SHARE, READ_BACK_SHARE, WRITE_SHARE = (
-    0.5,
-    0.6,
-    0.9,
-)  # of the period, from the start of the cycle
+# Deadlines, as shares of the period from the start of the cycle.
+READ_SHARE, READ_BACK_SHARE, WRITE_SHARE = 0.5, 0.6, 0.9
 MAX_BACK_OFF_S = 30.0
 RETRY_S, MOST_TRIES = 0.05, 8  # of the last command; the pauses grow
 TOO_SLOW = "it replies too slowly for the period"
@@ -159,11 +156,9 @@ class Fleet:
 
         await self._each(indices, deliver, deadline, "write")
         for index, device in enumerate(devices):
-            # It may have taken its set-point, and still be busy with what follows.
-            device.delivered = arrived[index] = arrived[index] or (
-                unanswered[index] and device.delivered
-            )
-            unanswered[index] &= not arrived[index]
+            if unanswered[index] and device.delivered:  # it is only busy with what follows
+                arrived[index], unanswered[index] = True, False
+            device.delivered = bool(arrived[index])
             if unanswered[index]:
                 self._refused(index, self.refusals.get(index, "it did not confirm in the period"))
         self.unanswered = unanswered.copy()

@@ -145,7 +145,7 @@ def _most_read_above(seen: Seen, turbine: int, speed_ms: float) -> int:
 
 @inline
 def _power_at(seen: Seen, turbine: int, speed_ms: float) -> float:
-    place = min(int(speed_ms / CURVE_STEP_MS + 0.5), seen.curves_w.shape[1] - 1)
+    place = int(min(max(speed_ms / CURVE_STEP_MS + 0.5, 0), seen.curves_w.shape[1] - 1))
     return seen.curves_w[turbine, place]
 
 

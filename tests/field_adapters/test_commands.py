@@ -221,3 +221,22 @@ def test_a_dry_run_records_the_headings_that_it_would_send(row):
     steps = pd.read_parquet(site.out / "steps")
     assert steps[HEADING][0] == 252 and not (steps.sent | steps.arrived).any()
     assert not site.devices[0].received
+
+
+@pytest.mark.parametrize("fault", ["stuck", "falls_back"])
+def test_a_nacelle_that_does_not_follow_its_heading_is_rested(row, fault):
+    site, keys = row(1, by_heading=True, noise_deg=0.5)
+    site.devices[0].fault = fault
+    site.run(70, keys)
+    assert [each["reason"] for each in site.events("guard_tripped")] == [
+        "the turbine is not following its command"
+    ]
+    assert not site.column(OFFSET).T01[50:].any() and not site.objections(site.out)
+
+
+def test_readings_are_screened_first_however_the_guards_are_listed(row):
+    site, _ = row()
+    during(site, {1: "sentinel"})
+    site.run(9, HOLD | {"guards": [{"kind": "readings", "hold_periods": 1}]})
+    assert "implausible" in site.events("guard_tripped")[0]["reason"]
+    assert not site.events("sensor_suspect")

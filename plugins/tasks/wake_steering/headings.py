@@ -6,6 +6,7 @@ stopped, or whose direction cannot be believed, is sent nothing, so its own cont
 """
 
 import math
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -52,21 +53,21 @@ class Headings:
         self._reach_deg = options.yaw_rate_deg_s * setup.period_s
         filter_s = options.heading_filter_s
         self._share = -math.expm1(-setup.period_s / filter_s) if filter_s else 1.0
-        unknown = np.full((7, len(agents)), np.nan)
-        self._direction, self._jump = unknown[:2]  # filtered; a change that awaits confirmation
-        self._believed, self._from_site = unknown[
-            2:4
-        ]  # its last good reading; that less the site's
-        self._held, self._sent = unknown[4:6]  # headings
-        self._behind = unknown[6]  # the direction less the anchor
+        unknown = partial(np.full, len(agents), np.nan)
+        self._direction = unknown()  # filtered
+        self._jump = unknown()  # a change of direction that awaits confirmation
+        self._believed = unknown()  # the turbine's last good reading of it
+        self._from_site = unknown()  # that, less the site's direction
+        self._behind = unknown()  # the filtered direction less the anchor
+        self._held, self._sent, self._measured = unknown(), unknown(), unknown()  # headings
         self._blind, self._waited = np.zeros((2, len(agents)), dtype=np.int64)  # readings in a row
         self._arrived, self._turning, self._commanded = np.zeros((3, len(agents)), dtype=np.bool_)
         self._index = -1
 
-    def prepare(self, step: Step, as_read: Floats2) -> None:
+    def prepare(self, step: Step, plausible: Floats2) -> None:
         if step.index != self._index:  # a step can be prepared again, for the safe law
             self._index = step.index
-            self._take_readings(step, as_read[DIRECTION])
+            self._take_readings(step, plausible[DIRECTION])
         leaving = self._ours & (~self._commanded | (self._blind > BLIND_READINGS))
         step.command[leaving] = 0.0
         behind = self._behind[:] = _wrapped(self._direction - self._held - step.previous)
@@ -82,29 +83,31 @@ class Headings:
         direction = self._own_or_neighbours(own, raw_deg, mean_direction(readings), producing)
         self._blind[:] = np.where(np.isnan(direction), self._blind + 1, 0)
         self._filter(direction)
+        measured = _measured(readings)
+        swung, self._measured = np.abs(_wrapped(measured - self._measured)), measured
         # After a command that did not arrive, the turbine's own controller may have turned it.
-        measured, before = _measured(readings), self._held.copy()
         np.copyto(self._held, measured, where=~self._arrived)
-        # A nacelle that is not where it was sent is stuck, or has had its north set anew.
-        lost = np.abs(_wrapped(measured - self._held)) > JUMP_DEG + np.abs(step.moved)
+        # A nacelle that leaps away from where it was sent may have had its north set anew.
+        away = np.abs(_wrapped(measured - self._held)) > JUMP_DEG + np.abs(step.moved)
+        lost = away & (swung > JUMP_DEG)
         lost |= (self._blind > BLIND_READINGS) & (step.previous == 0)
         self._direction[stopped | lost] = self._from_site[stopped | lost] = np.nan
         known = self._ours & ~np.isnan(self._direction + self._held)
         far = np.abs(_wrapped(self._direction - self._held)) > self._limit_deg + self._deadband_deg
-        resting = np.abs(_wrapped(self._held - before)) <= STILL_DEG
-        self._waited[:] = np.where(far & resting, self._waited + 1, 0)
+        self._waited[:] = np.where(far & (swung < self._reach_deg / 2), self._waited + 1, 0)
         ready = producing & (~far | (self._waited > PATIENT_READINGS))
-        commanded = known & (self._commanded | ready)
+        self._take_or_hand_back(known & (self._commanded | ready), stopped)
+        step.previous[self._ours & ~self._commanded] = 0.0
+
+    def _take_or_hand_back(self, commanded: Bools, stopped: Bools) -> None:
         for turbine in np.flatnonzero(commanded != self._commanded).tolist():
+            name, unknown = self._names[turbine], "its direction or heading is unknown"
             if commanded[turbine]:
-                self._log.info("heading_taken", agent=self._names[turbine])
+                self._log.info("heading_taken", agent=name)
             else:
-                cause = (
-                    "it is stopped" if stopped[turbine] else "its direction or heading is unknown"
-                )
-                self._log.info("heading_handed_back", agent=self._names[turbine], cause=cause)
+                cause = "it is stopped" if stopped[turbine] else unknown
+                self._log.info("heading_handed_back", agent=name, cause=cause)
         self._commanded[:] = commanded
-        step.previous[self._ours & ~commanded] = 0.0
 
     def _own_or_neighbours(
         self, own_deg: Floats, raw_deg: Floats, site_deg: float, producing: Bools
@@ -118,7 +121,7 @@ class Headings:
         settled = self._from_site + self._share * _wrapped(apart - self._from_site)
         np.copyto(self._from_site, np.where(np.isnan(settled), apart, settled), where=fresh)
         np.copyto(self._believed, own_deg, where=fresh)
-        silent = (raw_deg == self._believed) | ~(np.abs(raw_deg - 90) <= 270)
+        silent = (raw_deg == self._believed) | np.isnan(raw_deg)
         borrowed = np.where(silent & producing, site_deg + self._from_site, np.nan)
         return np.where(np.isnan(own_deg), borrowed, own_deg)
 

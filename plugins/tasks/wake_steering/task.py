@@ -210,9 +210,9 @@ class WakeSteering(Saved):
         return min(gap_deg, 0.6 * self.options.max_offset_deg)
 
     def converter(self, command: str, agents: Bools, setup: Setup) -> headings.Headings | None:
-        return (
-            headings.Headings(agents, self.options, setup) if command == headings.COMMAND else None
-        )
+        if command != headings.COMMAND:
+            return None
+        return headings.Headings(agents, self.options, setup)
 
     def forget_recent(self) -> None:
         self.window.forget_recent()
@@ -284,10 +284,8 @@ class WakeSteering(Saved):
     def meanings(self, options: Mapping[str, Any]) -> Meanings:
         offsets = _offsets_deg(options["max_offset_deg"], options["step_deg"]).round(9).tolist()
         step_deg = offsets[len(offsets) // 2 + 1]
-        rest = (
-            step_deg,
-            *(options[key] for key in ("direction_bin_deg", "speed_bin_ms", "reward")),
-        )
+        bins = options["direction_bin_deg"], options["speed_bin_ms"]
+        rest = (step_deg, bins, options["reward"])
         return Meanings(offsets, [-1, 0, 1], [options["max_offset_deg"] / 2, 1, 1, 1], rest)
 
     def carry_over(self, state: State, change: Change) -> None:
