@@ -1,6 +1,5 @@
 """100,000 cycles and 100 kills, judged by mock devices that share no code with Wakegrid."""
 
-import mmap
 import multiprocessing
 import random
 import time
@@ -46,15 +45,13 @@ def _site(inverters: bool, period_s: float, reach_deg: float, **style: object) -
 
 def soak(inverters: bool) -> Iterator[tuple[str, str]]:
     """At a period of 60 s on an injected clock, with a learner that asks for anything."""
-    now, memory = [0.0], []
+    now = [0.0]
 
     def sleep(seconds: float) -> None:
         now[0] += seconds
         site.advance()
         if site.step == CYCLES - 100:
             site.heal()
-        if site.step % (CYCLES // 5) == CYCLES // 5 - 2:
-            memory.append(int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE)
 
     with (
         cases.scratch() as folder,
@@ -66,7 +63,6 @@ def soak(inverters: bool) -> Iterator[tuple[str, str]]:
         yield "Cycles", f"{done.summary['steps']:,}"
         yield "Commands cut by the rate limit", f"{done.summary['commands_clamped']['rate']:,}"
         yield from _verdict(site, folder / "run")
-    yield "Resident MiB after each fifth", ", ".join(f"{each / 2**20:.0f}" for each in memory)
 
 
 def kills(inverters: bool) -> Iterator[tuple[str, str]]:

@@ -28,7 +28,7 @@ class Turbine(Device):
         self.noise_deg = style.get("noise_deg", 1.5)
         self.heading, self.north = wind.direction, 0.0  # the true one, and its sensors' error
         self.holding = {COMMAND: 0, HEARTBEAT: 0}
-        self.readings, self.headings = {}, []
+        self.readings = {}
         self.move()
 
     def register_map(self):
@@ -121,7 +121,6 @@ class Turbine(Device):
         else:
             self.heading = wind.direction - (self.setpoint or 0.0)
         self.north = 70.0 if fault == "rezeroed" else 0.0
-        self.headings.append(self.heading)
         facing = max(math.cos(math.radians(self.offset)), 0.01)
         power = min(3400 * wind.speed**3 * facing**2 * self.rng.gauss(1, 0.01), 5e6)
         now = {
