@@ -1,6 +1,7 @@
 """The loop on devices: limited from what each is known to hold, and able to wind down."""
 
 import time
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ class FieldLoop(Loop):
         self._converted = self._converter.agents if self._converter else np.zeros(count, np.bool_)
         self._plausible = self.step.readings.copy()
         self._may_hold = np.full((2, count), np.nan)  # the lowest and highest unconfirmed commands
+        self._reached = np.zeros(count, dtype=np.bool_)  # by any command of this start
         self._started = False
 
     def sense(self) -> Floats2:
@@ -66,7 +68,11 @@ class FieldLoop(Loop):
         lapsed = lost & (np.abs(shown - neutral) < np.abs(shown - held))
         on_the_way = np.clip(shown, np.minimum(neutral, held), np.maximum(neutral, held))
         self._may_hold[:, lapsed] = np.nan
-        step.previous[:] = self.limits.within_range(np.where(lapsed, on_the_way, held))
+        held = np.where(lapsed, on_the_way, held)
+        step.previous[:] = self.limits.within_range(held)
+        if not self._started and (outside := known & (step.previous != held)).any():
+            found = dict(compress(zip(step.agents, held.tolist(), strict=True), outside))
+            self.parts.setup.log.warning("found_out_of_range", held=found)
         if not self._started:
             self.target[:], self._started = step.previous, True
 
@@ -115,6 +121,7 @@ class FieldLoop(Loop):
         super().note_arrivals(arrived)
         self._convert("note_arrivals", arrived)
         step.applied &= write
+        self._reached |= step.applied
 
     def wind_down(self) -> Floats2:
         """Prepare one step towards neutral, whatever has failed. Returns the plant's readings."""
@@ -134,7 +141,9 @@ class FieldLoop(Loop):
     def owed_neutral(self) -> Bools:
         """The devices that were offered a command, but for those that were never to be steered."""
         low, high = getattr(self._plant, "command_range", (-np.inf, np.inf))
-        return self.off_neutral(self.step.previous) | (~np.isnan(self.wire) & (low < high))
+        return (self.off_neutral(self.step.previous) & self._reached) | (
+            ~np.isnan(self.wire) & (low < high)
+        )
 
     def off_neutral(self, setpoints: Floats) -> Bools:
         """The devices that were offered a command, and for which `setpoints` is not neutral."""

@@ -24,7 +24,10 @@ def settings_of(site: Site, *, simulated: bool) -> dict[str, Any]:
     blocks += [(f"guards.{part.kind}", part) for part in site.guards]
     blocks += [(f"advisors.{part.kind}", part) for part in site.advisors]
     for name, part in blocks:
-        found |= dict(_flattened(name, {"kind": part.kind, **part.options.model_dump()}))
+        options = part.options.model_dump()
+        if name == "plant" and not simulated:
+            options = {key: _by_name(value) for key, value in options.items()}
+        found |= dict(_flattened(name, {"kind": part.kind, **options}))
     return plain(found)
 
 
@@ -39,6 +42,13 @@ def differences(before: dict[str, Any], now: dict[str, Any]) -> dict[str, tuple[
     """By key: the value before and now, with None for one that is left out."""
     pairs = {key: (before.get(key), now.get(key)) for key in before | now}
     return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def _by_name(value: Any) -> Any:
+    """So that removing one device does not read as a change to each that follows it."""
+    if isinstance(value, list) and all(isinstance(each, dict) and "name" in each for each in value):
+        return {each["name"]: each for each in value}
+    return value
 
 
 def _flattened(key: str, value: Any) -> Iterator[tuple[str, Any]]:

@@ -80,12 +80,14 @@ def run(
             warning = start_from(from_run, parts, on_devices=not facts["rehearsal"])
         steps = _length(parts, steps, before.get("steps"))
         folder = _folder(parts, out, before, {"seed": seed, "steps": steps} | facts)
+        if not before:
+            stack.enter_context(folder.discarded_if_refused())
         stack.enter_context(folder.locked())
         stack.enter_context(events.writing_to(folder.events))
         stack.enter_context(_reported(folder, events))
         stack.enter_context(stopping_on_signals(stop))
         driver = Simulation(parts, folder) if parts.plant.simulated else Field(parts, folder, facts)
-        loop, events.step = driver.loop, driver.loop.step
+        loop, events.step, events.echo = driver.loop, driver.loop.step, not parts.plant.simulated
         if resume:
             driver.resume()
         if steps and steps < loop.step.index:
@@ -114,14 +116,14 @@ def _drive(
     link: Link | None,
 ) -> None:
     if link is None:
-        driver.run(steps, stop, lambda done: progress("Running", done, steps))
+        driver.run(steps, stop, lambda done: progress("Running", done, steps and max(steps, done)))
         return
     feed = Feed(link, driver, steps)
     print(f"Live page: {link.url}", flush=True)
 
     def between_steps(done: int) -> None:
         feed.tick()
-        progress("Running", done, steps)
+        progress("Running", done, steps and max(steps, done))
 
     driver.run(steps, stop, between_steps)
     feed.finish()

@@ -1,5 +1,7 @@
 """The structlog events of one run."""
 
+import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,6 +11,8 @@ from typing import Any
 import structlog
 
 from wakegrid.controller.step import Step
+
+_NOT_ECHOED = ("event", "time_s", "exc_info")
 
 
 class Events:
@@ -20,11 +24,13 @@ class Events:
         self._torn = False  # the disk took only part of the last line
         self._lock = Lock()
         self.step: Step | None = None  # once set, every event has its number and time
+        self.echo = False  # show warnings on stderr too, where a service's journal gets them
         self.log: Any = structlog.wrap_logger(
             self,
             wrapper_class=structlog.make_filtering_bound_logger("info"),
             processors=[
                 self._add_step,
+                self._echo,
                 structlog.processors.add_log_level,
                 structlog.processors.TimeStamper(fmt="iso", utc=True),
                 structlog.processors.format_exc_info,
@@ -36,6 +42,14 @@ class Events:
         if self.step is not None:
             event.setdefault("step", self.step.index)
             event.setdefault("time_s", self.step.time_s)
+        return event
+
+    def _echo(self, logger: object, method: str, event: Any) -> Any:
+        if self.echo and method in ("warning", "error", "exception"):
+            details = {key: each for key, each in event.items() if key not in _NOT_ECHOED}
+            text = json.dumps(details, default=str, ensure_ascii=False)
+            with suppress(OSError):
+                print(f"{event['event']}: {text:.400}", file=sys.stderr)
         return event
 
     def info(self, line: str) -> None:

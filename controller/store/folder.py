@@ -91,6 +91,20 @@ class RunFolder:
         write_json(self._manifest, self.manifest() | manifest, durable=True)
 
     @contextmanager
+    def discarded_if_refused(self) -> Iterator[None]:
+        """For a new folder, which must not stand in the way of the corrected command."""
+        try:
+            yield
+        except InputError:
+            if not any((*self.steps.iterdir(), *self.journal.glob("*"))):
+                for path in (self._manifest, self.site, self.events, self.path / ".lock"):
+                    path.unlink(missing_ok=True)
+                for folder in (self.steps, self.journal, self.path):
+                    with suppress(OSError):
+                        folder.rmdir()
+            raise
+
+    @contextmanager
     def locked(self) -> Iterator[None]:
         for path in (self.path / ".lock", self.events, *self.journal.glob("*"), self.edits):
             if path.is_symlink():  # these are written in place

@@ -19,7 +19,24 @@ NO_WATCHDOG = (
 
 
 class Withheld(Fault):
-    """Not sent, because the device is not safe to steer."""
+    """The device is not safe to steer, and trying again at once will not help."""
+
+
+class Dropping:
+    """Registers that a device does not keep are tried less and less often. They may be in flash."""
+
+    def __init__(self) -> None:
+        self.cause = ""
+        self._failures = self._wait = 0
+
+    def is_due(self) -> bool:
+        """Asked once for each command."""
+        self._wait -= 1
+        return self._wait <= 0
+
+    def note(self, cause: str) -> None:
+        self._failures = min(self._failures + 1, MOST_DOUBLINGS) if cause else 0
+        self.cause, self._wait = cause, 2**self._failures
 
 
 class Device:
@@ -33,8 +50,7 @@ class Device:
         self._last: tuple[Write, float] | None = None  # the set-point as written, and its value
         self._echo_tested = layout.polls_command
         self._beat = 0
-        self._drops = self._wait = 0  # of settings, in a row; commands until the next try
-        self._dropped = ""  # the cause, while the device will not keep a setting
+        self._settings, self._gates = Dropping(), Dropping()
         self.away = True  # may it hold a set-point other than neutral?
         self.delivered = False  # did the last cycle's command arrive?
         self.unfit: str | None = None  # it answers, and its models do not fit
@@ -52,11 +68,11 @@ class Device:
             return None
         if not self.layout.has_watchdog:
             return f"it has no heartbeat or reversion timer, so {NO_WATCHDOG}"
-        return f"{self._dropped}, so {NO_WATCHDOG}" if self._dropped else None
+        return f"{self._settings.cause}, so {NO_WATCHDOG}" if self._settings.cause else None
 
     def reach(self) -> tuple[float, float]:
         """The commands that it can be sent."""
-        if self.unsafe:
+        if self.unsafe or self.unfit:
             return self._neutral, self._neutral
         if self.layout.by_heading or self._is_lost:
             return -math.inf, math.inf
@@ -167,10 +183,23 @@ class Device:
                 for gate in (() if self.unsafe else layout.gates)
                 if not unit.holds(gate) or (changed and gate in layout.latches)
             ]
-            self.away = True
-            if gates and (dropped := await unit.write_to_stay(writes + gates, gates, deadline)):
-                raise Fault(f"the command is not in force: {dropped}")
+            if gates:
+                await self._enable(writes, gates, deadline)
+            self._gates.note("")
             await self._finish([] if gates else writes, setpoint, value, deadline)
+
+    async def _enable(self, writes: list[Write], gates: list[Write], deadline: float) -> None:
+        """In the wrong mode, an enable would put some other value in force."""
+        unit, enable = self.unit, self.layout.gates[-1]
+        if self._gates.is_due():
+            self.away = True
+            for write in writes:
+                await unit.write(write, deadline)
+            self._gates.note(await unit.write_to_stay(gates, deadline))
+            if self._gates.cause and self._template.discover and self._last and unit.holds(enable):
+                await unit.write((enable[0], [0]), deadline)
+        if self._gates.cause:
+            raise Withheld(f"the command is not in force: {self._gates.cause}")
 
     async def _finish(
         self, writes: list[Write], setpoint: Write, value: float, deadline: float
@@ -182,6 +211,7 @@ class Device:
             self._beat = self._beat % 0x7FFF + 1
             beats = [(layout.heartbeat, [self._beat])]
         requests, needed = unit.requests(writes + beats), len(unit.requests(writes))
+        self.away = True
         for request in requests[:needed]:
             await unit.write(request, deadline)
         self.delivered, self._last = True, (setpoint, value)
@@ -195,18 +225,13 @@ class Device:
                 self._echo_tested = True
 
     async def _arm(self, deadline: float) -> None:
-        """Write the settings that differ, and see that they stay. They may be kept in flash."""
+        """Write the settings that differ, and see that they stay."""
         due = [each for each in self.layout.settings if not self.unit.holds(each)]
-        self._wait -= 1
-        if not due:
-            self._dropped, self._drops = "", 0
-        elif self._wait <= 0:
+        if not due or self._settings.is_due():
             try:
-                self._dropped = await self.unit.write_to_stay(due, due, deadline)
+                self._settings.note(await self.unit.write_to_stay(due, deadline))
             except Illegal as refusal:
-                self._dropped = f"it refuses a setting ({refusal})"
-            self._drops = min(self._drops + 1, MOST_DOUBLINGS) if self._dropped else 0
-            self._wait = 2**self._drops
+                self._settings.note(f"it refuses a setting ({refusal})")
 
     def _encoded(self, value: float) -> list[int]:
         command = self.layout.command

@@ -218,8 +218,8 @@ class ModbusPlant:
         ]
         if unwatched:
             results.notes.append(
-                f"{len(unwatched)} devices, such as {unwatched[0]}, are steered without a "
-                "watchdog: if the controller dies, they keep its last command."
+                f"{len(unwatched)} steered without a watchdog, such as {unwatched[0]}: if the "
+                "controller dies, its last command stays in force."
             )
 
     def report(self, results: Results) -> None:

@@ -84,11 +84,13 @@ class Unit:
                 raise Fault(f"{unknown}, and the value did not arrive") from None
         self.known |= span.holding(words)
 
-    async def write_to_stay(self, writes: list[Write], check: list[Write], deadline: float) -> str:
-        """Devices acknowledge values that they drop. Returns which of `check` was, in words."""
-        for request in self.requests(writes):
-            await self.write(request, deadline)
-        for write in check:
+    async def write_to_stay(self, writes: list[Write], deadline: float) -> str:
+        """Each only once the one before has stayed, as devices acknowledge values that they drop.
+
+        Returns which was dropped, in words.
+        """
+        for write in writes:
+            await self.write(write, deadline)
             if await self.read_back(span_of(write), deadline) and not self.holds(write):
                 return f"it acknowledges register {write[0]}, and does not keep the value"
         return ""

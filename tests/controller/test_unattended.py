@@ -59,6 +59,7 @@ def test_turbines_keep_their_own_tables_when_others_come_and_go(farm):
     steps = pd.read_parquet(farm.out / "steps")
     assert steps.groupby("agent").size().tolist() == [60, 61, 61, 1]
     assert steps.heading_cmd_deg.notna().sum() == 1
+    assert edits(farm.out)[0]["changes"]["plant.devices.T01.name"] == {"from": "T01", "to": None}
 
 
 def test_another_period_keeps_the_tables_and_the_energy(farm):

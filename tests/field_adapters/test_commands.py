@@ -240,3 +240,19 @@ def test_readings_are_screened_first_however_the_guards_are_listed(row):
     site.run(9, HOLD | {"guards": [{"kind": "readings", "hold_periods": 1}]})
     assert "implausible" in site.events("guard_tripped")[0]["reason"]
     assert not site.events("sensor_suspect")
+
+
+def test_gusts_at_a_short_period_do_not_skip_the_filter(mocks):
+    site = mocks(period_s=1).add_turbines([{"by_heading": True, "noise_deg": 0}] * 3, 25, 0.3)
+    site.on_step = lambda step: setattr(site.wind, "direction", 270 + 30 * (step % 50 > 44))
+    site.run(150, HOLD)
+    assert set(site.devices[0].received) == {270}
+
+
+def test_a_device_that_is_found_out_of_range_is_brought_inside_and_logged(row):
+    site, keys = row(3)
+    site.devices[0].holding[100], site.devices[0].setpoint = 2000, 20
+    site.advance()
+    site.run(6, keys, overrides={"task.max_offset_deg": 5})
+    assert site.devices[0].received[0] == 5
+    assert site.events("found_out_of_range")[0]["held"] == {"T01": 20}

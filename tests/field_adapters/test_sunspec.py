@@ -58,7 +58,7 @@ def test_the_published_device_has_no_set_point_and_is_never_written(published, t
     with pytest.raises(InputError, match="DG01: it implements no reactive-power set-point"):
         site.run(3, VOLT_VAR, overrides=volts)
     assert "VarSetPct" in check(tmp_path / "site.yaml", volts).figures["problems"][0]
-    assert not written()
+    assert not written() and not site.out.exists()
 
 
 def test_the_published_device_is_commanded_in_per_cent_once_it_has_those_points(published):
@@ -121,12 +121,29 @@ def test_an_inverter_that_loses_its_timer_is_led_back_to_neutral(mocks):
     assert not any("too fast" in each for each in device.objections)
 
 
-def test_a_dropped_enable_is_no_arrival(mocks):
+@pytest.mark.parametrize("point", ["enable", "mode"])
+def test_a_dropped_mode_or_enable_leaves_the_device_disabled(mocks, capsys, point):
     site = mocks().add_inverters([{"style": "VarSetPct"}, {"style": "VarSet"}])
-    site.devices[0].drops_enable = True
-    site.run(5, VOLT_VAR)
-    assert not site.column("arrived").DG01.any()
+    device = site.devices[0]
+    device.drops = {getattr(device, point)}
+    site.run(40, VOLT_VAR)
+    assert not site.column("arrived").DG01.any() and not device.objections
+    assert device.registers[device.enable] == 0 and device.writes.count(device.command) <= 6
     assert "does not keep" in site.events("command_failed")[0]["cause"]
+    assert "command_failed" in capsys.readouterr().err
+
+
+def test_a_device_whose_mode_is_changed_for_good_is_disabled(mocks):
+    site = mocks().add_inverters([{"style": "VarSetPct"}, {"style": "VarSet"}])
+    device = site.devices[0]
+
+    def on_step(step):
+        if step == 3:
+            device.drops, device.registers[device.mode] = {device.mode}, 2
+
+    site.on_step = on_step
+    site.run(8, VOLT_VAR)
+    assert device.registers[device.enable] == 0
 
 
 def test_models_that_move_are_found_again_before_any_write(mocks):

@@ -27,6 +27,7 @@ from wakegrid.plugins.tasks.wake_steering.kernels import (
 
 COMMAND = "heading_cmd_deg"
 JUMP_DEG = 15.0  # a larger change of direction counts only once the next reading confirms it
+SHIFT_DEG, SHIFT_S = 25.0, 60.0  # a change that is so large, for so long, is no gust
 STILL_DEG = 0.06  # a little more than the rounding of a register in tenths
 OVERDUE = 2  # deadbands
 PATIENT_READINGS = 10  # for a turbine's own controller to turn it into range
@@ -55,12 +56,14 @@ class Headings:
         self._share = -math.expm1(-setup.period_s / filter_s) if filter_s else 1.0
         unknown = partial(np.full, len(agents), np.nan)
         self._direction = unknown()  # filtered
-        self._jump = unknown()  # a change of direction that awaits confirmation
+        self._jump = unknown()  # the least of the present run of jumps
         self._believed = unknown()  # the turbine's last good reading of it
         self._from_site = unknown()  # that, less the site's direction
         self._behind = unknown()  # the filtered direction less the anchor
         self._held, self._sent, self._measured = unknown(), unknown(), unknown()  # headings
-        self._blind, self._waited = np.zeros((2, len(agents)), dtype=np.int64)  # readings in a row
+        in_a_row = np.zeros((3, len(agents)), dtype=np.int64)  # readings
+        self._blind, self._waited, self._jumps = in_a_row
+        self._lasting = np.clip(SHIFT_S // setup.period_s, 2, PATIENT_READINGS)
         self._arrived, self._turning, self._commanded = np.zeros((3, len(agents)), dtype=np.bool_)
         self._index = -1
 
@@ -126,13 +129,18 @@ class Headings:
         return np.where(np.isnan(own_deg), borrowed, own_deg)
 
     def _filter(self, direction_deg: Floats) -> None:
+        """A jump counts from its second reading, and one that is large and lasts counts in full."""
         change = np.nan_to_num(_wrapped(direction_deg - self._direction))
         jumped = np.abs(change) > JUMP_DEG
         same_way = (change * self._jump > 0) | (np.abs(_wrapped(change - self._jump)) < JUMP_DEG)
-        again = jumped & same_way
-        nearer = np.where(np.abs(change) < np.abs(self._jump), change, self._jump)
-        self._direction += np.where(again, nearer, np.where(jumped, 0.0, self._share * change))
-        self._jump[:] = np.where(jumped, change - np.where(again, nearer, 0.0), np.nan)
+        self._jumps[:] = np.where(jumped & same_way, self._jumps + 1, jumped)
+        least = np.where(
+            (self._jumps > 1) & (np.abs(self._jump) < np.abs(change)), self._jump, change
+        )
+        lasts = (self._jumps >= self._lasting) & (np.abs(least) > SHIFT_DEG)
+        turn = np.where(lasts, least, self._share * change * (self._jumps != 1))
+        self._direction += turn
+        self._jump[:] = np.where(jumped & ~lasts, least - turn, np.nan)
         np.copyto(self._direction, direction_deg, where=np.isnan(self._direction))
 
     def convert(self, step: Step, wire: Floats) -> None:
@@ -160,6 +168,6 @@ class Headings:
     def report(self, results: Results) -> None:
         if left := list(compress(self._names, self._ours & ~self._commanded)):
             results.notes.append(
-                f"At the last step, {len(left)} turbines, such as {left[0]}, were sent no heading: "
-                "they were stopped or far off the wind, or their direction was unknown."
+                f"No heading went to {', '.join(left[:10])} at the last step: stopped, far off the "
+                "wind, or without a direction."
             )

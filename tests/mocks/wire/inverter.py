@@ -25,7 +25,7 @@ class Inverter(Device):
         super().__init__(name, 0)
         self.grid, self.rating, self.limit, self.reach = grid, rating, limit, reach
         self.step_s, self.timer = keys.get("step_s", 60), keys.get("timer", "kept")
-        self.drops_enable, self.latching = False, keys.get("maker") == "Fronius"
+        self.drops, self.latching = set(), keys.get("maker") == "Fronius"
         self.control, *offsets, self.right_mode = STYLES[style]
         self.registers, self.at, self.writes = {}, {}, []
         self._lay_out(keys.get("base", 40000), keys.get("chain", CHAINS[self.control]))
@@ -79,7 +79,7 @@ class Inverter(Device):
             self.objections.append(f"{self.name} was written at {sorted(strange)}")
             raise Refusal(2)
         dropped = {self.timer_at} if self.timer == "dropped" else set()
-        dropped |= {self.enable} if self.drops_enable else set()
+        dropped |= self.drops
         self.registers |= {at: word for at, word in written.items() if at not in dropped}
         self.watchdog_steps = round(self.registers[self.timer_at] / self.step_s)
         enabled = self.registers[self.enable] == 1
