@@ -1,5 +1,6 @@
 """What a day of 80 turbines at 1 s writes to the disk, with the default learner's memory full."""
 
+import time
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
@@ -37,7 +38,7 @@ def main() -> None:
         plant = {"kind": "noisy_turbines"}
         farm = cases.scattered(folder, TURBINES)
         site = cases.site(farm, plant=plant, learner=None, period_s=1, plugins=[PROBES])
-        clock = SimpleNamespace(monotonic=lambda: now[0], sleep=sleep)
+        clock = SimpleNamespace(monotonic=lambda: now[0], sleep=sleep, time=time.time)
         for module, name, value in (
             (field, "Cadence", lambda each, _: Cadence(each, sleep, clock.monotonic)),
             (field, "time", clock),

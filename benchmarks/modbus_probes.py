@@ -13,7 +13,7 @@ from wakegrid.field_adapters.modbus.emulator.device import EmulatedDevice
 from wakegrid.plugins.learners.q_learning import NetworkMultiScaleQ
 from wakegrid.sim_backends.wind.plant import FlorisPlant
 
-RECEIPT = np.dtype([("device", "<i4"), ("time_s", "<f8"), ("raw", "<i2")])
+RECEIPT = np.dtype([("device", "<i4"), ("time_s", "<f8"), ("raw", "<i2"), ("held", "<i2")])
 
 
 class LoggedPlant(FlorisPlant):
@@ -33,7 +33,8 @@ class LoggedPlant(FlorisPlant):
 
         def logged(device: Any, address: int, words: list[int], time_s: float) -> Any:
             if address == device.layout.command.address:
-                log.write(struct.pack("<idH", device.number, time_s, words[0]))
+                held = device.registers["holding", address]
+                log.write(struct.pack("<idHH", device.number, time_s, words[0], held))
             return accept(device, address, words, time_s)
 
         EmulatedDevice.__init__, EmulatedDevice.written = numbered, logged

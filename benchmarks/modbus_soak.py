@@ -72,11 +72,11 @@ def soak() -> Iterator[list[str]]:
     commands, times = record[COMMAND], record["time_s"]
     missing = np.isnan([record[name] for name in REQUIRED]).any(axis=0)
     given = _triples(times, commands)
-    received = set(receipts.tolist())
+    received = set(receipts[["device", "time_s", "raw"]].tolist())
     arrived = np.reshape([each in received for each in given], commands.shape)
     learned = np.diff(updates, axis=0) > 0  # row k: from step k to step k + 1
     blind = (missing[:-1] | missing[1:])[:-1]
-    moves = np.abs(np.diff(commands[:-1], axis=0))  # the last step is neutral, at once
+    moves = np.abs(receipts["raw"] - receipts["held"]) / 100
     for label, count in {
         "Cycles": len(commands),
         "Commands that the devices accepted": len(receipts),
@@ -85,7 +85,7 @@ def soak() -> Iterator[list[str]]:
         "Commands cut by the rate limit": done.summary["commands_clamped"]["rate"],
         "Q updates": learned.sum(),
         "Commands out of range": (~(np.abs(commands) <= MAX_OFFSET_DEG)).sum(),
-        "Commands over the rate": (moves > YAW_RATE_DEG_S * cases.PERIOD_S + 1e-9).sum(),
+        "Commands over the rate": (moves > YAW_RATE_DEG_S * cases.PERIOD_S + 0.011).sum(),
         "Commands accepted late, or not in the record": len(received - set(given)),
         "Updates across a missing reading": (learned & blind).sum(),
         "Rewards made from a missing reading": (blind & (np.nan_to_num(rewards[1:]) != 0)).sum(),

@@ -67,7 +67,7 @@ class Field:
             edit.record(loop.step.index)
         if state:
             self._saved = time.monotonic()
-            self._record.pace_as_if_saved()
+            self._record.count_last_checkpoint()
 
     def run(self, steps: int | None, stop: Event, progress: Callable[[int], None]) -> None:
         """The last step sends neutral. When stopped, extra steps lead there."""

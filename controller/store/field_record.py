@@ -32,8 +32,8 @@ class Ration:
     def due(self) -> bool:
         return time.monotonic() >= self._due
 
-    def spend(self, size: float) -> None:
-        self._due = time.monotonic() + size * self._s_per_byte
+    def spend(self, size: float, ago_s: float = 0.0) -> None:
+        self._due = time.monotonic() - ago_s + size * self._s_per_byte
 
 
 class FieldRecord:
@@ -47,6 +47,7 @@ class FieldRecord:
         self.recorder = Recorder(parts, folder.steps, self.later)
         self._commands = command_journal(folder.journal, columns)
         self._outcomes = outcome_journal(folder.journal, columns)
+        self._newest = folder.path / checkpoint.NAMES[0]
         self.checkpoints = Ration(CHECKPOINT_BYTES_A_DAY)
         self.guard_states = Ration(GUARD_BYTES_A_DAY)
         # Apart, so that a slow sync does not keep the next record out of the file.
@@ -119,14 +120,15 @@ class FieldRecord:
             wait(appends)  # a late one would bring its segment back
             for journal in (self._outcomes, self._commands):
                 journal.drop_before(folded)
-            self.pace_as_if_saved()
+            self.checkpoints.spend(self._newest.stat().st_size)
 
         self.later(write)
 
-    def pace_as_if_saved(self) -> None:
-        """The next checkpoint waits for as long as the newest one's size asks."""
-        newest = self._folder.path / checkpoint.NAMES[0]
-        self.checkpoints.spend(newest.stat().st_size if newest.exists() else 0)
+    def count_last_checkpoint(self) -> None:
+        """So that a service that restarts often neither wears the disk, nor never saves."""
+        if self._newest.exists():
+            found = self._newest.stat()
+            self.checkpoints.spend(found.st_size, max(time.time() - found.st_mtime, 0.0))
 
     def save_guards(self, state: State) -> None:
         arrays = checkpoint.pack(state)
