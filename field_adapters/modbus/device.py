@@ -48,7 +48,7 @@ class Device:
         self._walked: dict[Span, list[int]] = {}  # so that a slow bus can take several cycles
         self.stillness = Stillness(layout.map, period_s, IDLE_SHARE * (options.rating_va or 0))
         self._last: tuple[Write, float] | None = None  # the set-point as written, and its value
-        self._echo_tested = layout.polls_command
+        self._seemed_lost = False  # the last read-back differed from what was written
         self._beat = 0
         self._settings, self._gates = Dropping(), Dropping()
         self.away = True  # may it hold a set-point other than neutral?
@@ -119,7 +119,7 @@ class Device:
         except Fault as fault:
             self._walked, self.unfit = {}, str(fault) if isinstance(fault, sunspec.Unfit) else None
             raise
-        self._walked, self.unfit, self._echo_tested = {}, None, True
+        self._walked, self.unfit = {}, None
 
     async def held(self, deadline: float) -> float:
         """The set-point in force. NaN if it cannot be read, or if the device is on its own law."""
@@ -135,6 +135,7 @@ class Device:
             return self._last[1]  # without the register's rounding
         value = decode(layout.command, unit.known)
         self.away = value != self._neutral
+        self._seemed_lost = self._last is not None and not layout.polls_command
         return value
 
     async def lacking(self) -> str | None:
@@ -218,11 +219,11 @@ class Device:
         self.away = layout.by_heading or setpoint[1] != self._encoded(self._neutral)
         for request in requests[needed:]:
             await unit.write(request, deadline)
-        if self.away and not self._echo_tested and unit.speed is None:
+        if self.away and self._seemed_lost and unit.speed is None:
             with suppress(Fault):  # some registers read as zero, whatever they were sent
                 if await unit.read_back(layout.command_span, deadline) and not unit.holds(setpoint):
                     unit.write_only.add(layout.command_span)
-                self._echo_tested = True
+                self._seemed_lost = False
 
     async def _arm(self, deadline: float) -> None:
         """Write the settings that differ, and see that they stay."""

@@ -44,7 +44,7 @@ def test_an_unanswered_write_is_sent_once_and_read_back(peer, plant, stored):
     assert [(each.function, each.address) for each in server.requests] == [
         (3, 0),
         (16, 100),
-        *[(3, 100)] * (1 + stored),  # the first command that arrives is read back once more
+        (3, 100),
     ]
 
 
@@ -145,7 +145,7 @@ def test_frozen_values_are_missing_but_a_resting_heading_is_not(peer, plant):
 def test_holes_and_pauses(peer, plant, max_gap, reads):
     server, signals = peer(), {"a": {"address": 0}, "b": {"address": 3}}
     cycle(plant(server.port, {"signals": signals, "max_gap": max_gap, "pause_s": 0.05}))
-    assert [(each.address, each.count) for each in server.requests] == [*reads, (100, 1), (100, 1)]
+    assert [(each.address, each.count) for each in server.requests] == [*reads, (100, 1)]
     assert all(b.at - a.at >= 0.045 for a, b in pairwise(server.requests))
 
 
@@ -294,13 +294,14 @@ def test_an_enable_is_written_when_it_differs_and_a_strobe_each_time(peer, plant
 
 
 @pytest.mark.parametrize(("echoes", "held"), [(True, 0), (False, np.nan)])
-def test_a_register_that_always_reads_zero_is_not_taken_for_a_lost_command(
+def test_a_register_that_always_reads_zero_passes_for_a_lost_command_only_once(
     peer, plant, echoes, held
 ):
     server = peer()
     server.script = lambda _, __, reply: (echoes or server.registers[1].pop(100, 0), reply)[1]
     device = plant(server.port)
-    cycle(device)
-    server.registers[1][100] = 0
-    device.read()
-    np.testing.assert_equal(device.held(np.ones(1, bool)), [held])
+    for expected in (0, held):
+        cycle(device)
+        server.registers[1][100] = 0
+        device.read()
+        np.testing.assert_equal(device.held(np.ones(1, bool)), [expected])

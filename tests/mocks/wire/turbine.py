@@ -28,7 +28,7 @@ class Turbine(Device):
         self.noise_deg = style.get("noise_deg", 1.5)
         self.heading, self.north = wind.direction, 0.0  # the true one, and its sensors' error
         self.holding = {COMMAND: 0, HEARTBEAT: 0}
-        self.readings = {}
+        self.readings, self.polled_heading = {}, self.heading
         self.move()
 
     def register_map(self):
@@ -66,6 +66,7 @@ class Turbine(Device):
     def show(self, function):
         if function == 3:
             return self.holding
+        self.polled_heading = self.readings["heading"]
         now, order = self.readings, -1 if self.low_first else 1
         power, direction = (
             struct.unpack(">2H", struct.pack(kind, value))[::order]
@@ -97,7 +98,8 @@ class Turbine(Device):
         if self.readings["status"] != 1:
             return "it is parked"
         here = self.heading + self.north
-        bases = (here, here if self.setpoint is None else self.setpoint)
+        # Under its own controller, it may have turned since it was read.
+        bases = (here, self.polled_heading if self.setpoint is None else self.setpoint)
         if min(abs(wrapped(value - each)) for each in bases) > self.reach + rounding + 0.01:
             return "too fast"
         off = abs(self._misalignment(value))
