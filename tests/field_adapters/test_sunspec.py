@@ -175,3 +175,18 @@ def test_a_generator_that_misses_its_command_is_named(mocks):
     assert [(each["agents"], each["reason"]) for each in site.events("guard_tripped")] == [
         (["DG02"], "the DG is not following its command")
     ]
+
+
+def test_a_device_that_lapses_between_poll_and_write_is_ramped_up_again(mocks):
+    site = mocks().add_inverters([{"style": "VarSet"}], reach=0.02)
+    device, store = site.devices[0], site.devices[0].store
+
+    def lapsing(address, words):
+        if site.step == 6:
+            device.setpoint = None
+            device.revert()
+        store(address, words)
+
+    device.store = lapsing
+    site.run(20, VOLT_VAR)
+    assert not site.objections(site.out) and device.received[7] == -10_000

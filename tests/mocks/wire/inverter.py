@@ -49,7 +49,7 @@ class Inverter(Device):
         if self.control == 123:  # its mode cannot be changed
             self.registers[self.mode] = self.right_mode
             self.writable.remove(self.mode)
-        self.output, self.unenabled = 0.0, 0.0
+        self.output, self.read_as_enabled = 0.0, False
         self.move()
 
     def _lay_out(self, base, chain):
@@ -70,6 +70,7 @@ class Inverter(Device):
     def show(self, function):
         if function != 3:
             raise Refusal(1)
+        self.read_as_enabled = self.registers[self.enable] == 1
         return self.registers
 
     def store(self, address, words):
@@ -88,6 +89,8 @@ class Inverter(Device):
         if self.command in written and not (enabled or raw):  # zero needs no enable
             self.accept(0.0)
             self.repeat = 0.0
+        elif self.command in written and self.read_as_enabled and not enabled:
+            self.received.append(raw * self.unit)  # it has lapsed since it was read
         elif enabled and (
             self.enable in written or (self.command in written and not self.latching)
         ):
