@@ -31,7 +31,7 @@ class _Team:
 
     def __init__(self, options: Options, setup: Setup) -> None:
         self._rewards = Rewards(getattr(self.agent, "hops", 0))
-        own = np.ones(len(setup.agents), np.bool_) if setup.only is None else setup.only
+        own = setup.own
         self._own = np.flatnonzero(own)
         self._generators = [setup.rng(f"agent/{name}") for name in compress(setup.agents, own)]
         self.agents = [self.agent(options, setup, rng) for rng in self._generators]

@@ -18,7 +18,7 @@ class FieldLoop(Loop):
         setup, count = parts.setup, len(parts.task.agents)
         self.clock = RunClock(setup.period_s, parts.wall_period_s, setup.log)
         self.steps_left: int | None = None  # after this one; the last must be neutral
-        self.own = np.ones(count, dtype=np.bool_) if setup.only is None else setup.only
+        self.own = setup.own
         self.wire = self.step.command.copy()  # in the command that each device takes; NaN for none
         self.unanswered = np.zeros(count, dtype=np.bool_)  # the last command may have arrived
         self._converter = parts.converter

@@ -39,6 +39,11 @@ class Setup:
     def agents(self) -> Sequence[str]:
         return self.task.agents
 
+    @property
+    def own(self) -> Bools:
+        """The agents that this process controls: `only`, or else all."""
+        return np.ones(len(self.agents), dtype=np.bool_) if self.only is None else self.only
+
     def rng(self, purpose: str) -> np.random.Generator:
         """A generator that depends only on the run's seed and on `purpose`."""
         return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])

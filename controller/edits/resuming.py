@@ -74,9 +74,8 @@ def restore(loop: Loop, folder: RunFolder, state: State, now: Facts) -> Edit | N
     if guards := checkpoint.load_guards(folder.path, after=state.get("step")):
         state = state | guards
     if state:
-        withheld = _not_inherited(parts, folder, before, now)
-        state = {name: each for name, each in state.items() if name not in withheld}
-        afresh = withheld
+        afresh = _not_inherited(parts, folder, before, now)
+        state = {name: each for name, each in state.items() if name not in afresh}
         if _changes(before, now):
             loop.restore_progress(state)
             afresh += _carry_over(loop, state, _change(parts, before, now))

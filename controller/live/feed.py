@@ -144,7 +144,7 @@ def _layout(parts: Parts) -> Layout:
         signals=list(map(str, parts.plant.signals)),
         required=[name in required for name in parts.plant.signals],
         command=str(parts.command.name),
-        controlled=np.ones(len(task.agents), np.bool_) if setup.only is None else setup.only,
+        controlled=setup.own,
         writing=parts.plant.simulated or setup.write,
         wall_period_s=parts.wall_period_s,
         positions=positions,

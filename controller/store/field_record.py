@@ -38,12 +38,10 @@ class Ration:
 
 class FieldRecord:
     def __init__(self, parts: Parts, folder: RunFolder) -> None:
-        count, setup, columns = len(parts.task.agents), parts.setup, Columns.of(parts)
+        setup, columns = parts.setup, Columns.of(parts)
         self._folder, self._durable, self._write = folder, setup.real_time, setup.write
-        self._own = np.ones(count, dtype=np.bool_) if setup.only is None else setup.only
-        self._recorded = np.array(
-            [self._own, *([parts.converter.agents] if parts.converter else [])]
-        )
+        converted = [parts.converter.agents] if parts.converter else []
+        self._recorded = np.array([setup.own, *converted])  # by column of commands
         self.recorder = Recorder(parts, folder.steps, self.later)
         self._commands = command_journal(folder.journal, columns)
         self._outcomes = outcome_journal(folder.journal, columns)

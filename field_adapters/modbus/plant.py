@@ -46,7 +46,7 @@ class ModbusPlant:
         self.command = setup.task.command.name
         self.signals = list(dict.fromkeys(name for _, layout in listed for name in layout.names))
         self.takes = [layout.map.command[0] for _, layout in listed]
-        self._own = np.ones(len(listed), dtype=np.bool_) if setup.only is None else setup.only
+        self._own = setup.own
         allow_sockets(3 * len(listed))
         links, limits = self._links(options), setup.task.command
         expected = None if options.clock == "real" else options.speed

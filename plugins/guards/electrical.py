@@ -8,7 +8,7 @@ from pydantic import Field
 
 from wakegrid.controller import options
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints2
-from wakegrid.controller.compiled import kernel
+from wakegrid.controller.compiled import inline, kernel
 from wakegrid.controller.edits.change import Portable
 from wakegrid.controller.protocols import Trip
 from wakegrid.controller.reporting.results import Results
@@ -84,6 +84,12 @@ class Rating(Portable):
             )
 
 
+@inline
+def spare_var(rating_va: float, active_w: float) -> float:
+    """The reactive power that a rating leaves beside this active power."""
+    return math.sqrt(max(rating_va**2 - active_w**2, 0.0))
+
+
 @kernel
 def _mark_outside(readings: Floats2, low: float, high: float, outside: Bools) -> bool:
     found = False
@@ -109,7 +115,7 @@ def _within_rating(
         if math.isnan(active + command[agent]):
             continue
         wanted = command[agent]
-        spare = math.sqrt(max(rating_va[agent] ** 2 - active**2, 0.0))
+        spare = spare_var(rating_va[agent], active)
         if not islanded:
             command[agent] = min(max(command[agent], -spare), spare)
         elif reactive > spare:

@@ -15,7 +15,7 @@ from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.setup import Setup
 from wakegrid.controller.step import Response, Step
 from wakegrid.plugins.guards import following
-from wakegrid.plugins.guards.electrical import network_of
+from wakegrid.plugins.guards.electrical import network_of, spare_var
 from wakegrid.plugins.guards.following import is_astray, known_gap
 from wakegrid.plugins.guards.suspicion import TRUSTED, Case, Finding, Suspicion, weigh
 from wakegrid.sim_backends.microgrid.network import ACTIVE, REACTIVE, SOURCE, VOLTAGE, Network
@@ -178,9 +178,7 @@ def _check_following(
             given = readings[SOURCE, agent] + limits[DROOP, agent] * reactive - 1
             gap = given - asked
         else:
-            spare = math.sqrt(
-                max(limits[RATING_VA, agent] ** 2 - readings[ACTIVE, agent] ** 2, 0.0)
-            )
+            spare = spare_var(limits[RATING_VA, agent], readings[ACTIVE, agent])
             asked = min(max(previous[agent], -spare), spare)
             gap = min(abs(reactive - asked), abs(reactive - previous[agent]))
         gap = known_gap(abs(gap) / tolerance, applied[agent], dropped[agent])

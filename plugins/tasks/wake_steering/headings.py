@@ -49,7 +49,7 @@ class Headings:
 
     def __init__(self, agents: Bools, options: Any, setup: Setup) -> None:
         self.agents, self._names, self._log = agents, setup.agents, setup.log
-        self._ours = agents if setup.only is None else agents & setup.only
+        self._ours = agents & setup.own
         self._limit_deg, self._deadband_deg = options.max_offset_deg, options.heading_deadband_deg
         self._reach_deg = options.yaw_rate_deg_s * setup.period_s
         filter_s = options.heading_filter_s
