@@ -13,9 +13,9 @@ from benchmarks import cases
 from benchmarks.modbus_sites import PROBES
 from benchmarks.tables import print_table
 from wakegrid import controller
-from wakegrid.controller import field
-from wakegrid.controller.cadence import Cadence
-from wakegrid.controller.store import checkpoint, field_record
+from wakegrid.controller.runtime import field, field_record
+from wakegrid.controller.runtime.cadence import Cadence
+from wakegrid.controller.store import checkpoint
 
 DAY_S, TURBINES, SAMPLES = 86_400, 80, 120 * 144
 

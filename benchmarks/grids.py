@@ -7,8 +7,8 @@ import pandas as pd
 import yaml
 
 from benchmarks.cases import write_yaml
-from wakegrid.controller.assembly import Parts
-from wakegrid.controller.loop import Loop
+from wakegrid.controller.runtime.loop import Loop
+from wakegrid.controller.site.assembly import Parts
 
 BUSES, WARM_UP_STEPS = 20, 100
 TIES = ((18, 21, 0.23, 0.1), (20, 23, 0.35, 0.58))  # to the next copy: buses, R and X

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from benchmarks.tables import print_table
 from wakegrid import controller
-from wakegrid.controller.assembly import assemble
-from wakegrid.controller.loop import Loop
+from wakegrid.controller.runtime.loop import Loop
+from wakegrid.controller.site.assembly import assemble
 
 SITE = Path(__file__).parents[1] / "examples" / "line_of_eight" / "site.yaml"
 PICTURE = Path(__file__).parents[1] / "docs" / "line-of-eight.svg"

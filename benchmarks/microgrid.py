@@ -7,9 +7,9 @@ import numpy as np
 from benchmarks import cases, grids
 from benchmarks.tables import print_table
 from wakegrid import controller
-from wakegrid.controller.assembly import assemble
-from wakegrid.controller.transfer import start_from
-from wakegrid.sim_backends.microgrid import baselines
+from wakegrid.controller.site.assembly import assemble
+from wakegrid.controller.site.transfer import start_from
+from wakegrid.sim_backends.microgrid.plant import baselines
 
 SEEDS = (0, 1, 2)
 ISLAND_STEPS, GAINS = 200_000, (1.0, 1.5, 1.8, 1.9, 2.0, 2.1, 2.2, 2.4)

@@ -13,8 +13,8 @@ from benchmarks import cases
 from benchmarks.modbus_sites import load, modbus_site
 from benchmarks.tables import print_table
 from wakegrid import controller
-from wakegrid.controller.emulation import emulator_process
-from wakegrid.controller.setup import numbered
+from wakegrid.controller.api.setup import numbered
+from wakegrid.controller.commands.emulate import emulator_process
 
 SEEDS, STEPS = 5, 5_000
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from wakegrid.controller import options
-from wakegrid.controller.hookspecs import hookimpl
+from wakegrid.controller.api import options
+from wakegrid.controller.api.hookspecs import hookimpl
 from wakegrid.field_adapters.modbus.emulator.device import EmulatedDevice
 from wakegrid.plugins.learners.q_learning import NetworkMultiScaleQ
-from wakegrid.sim_backends.wind.plant import FlorisPlant
+from wakegrid.sim_backends.wind.plant.floris_plant import FlorisPlant
 
 RECEIPT = np.dtype([("device", "<i4"), ("time_s", "<f8"), ("raw", "<i2"), ("held", "<i2")])
 
@@ -32,7 +32,7 @@ class LoggedPlant(FlorisPlant):
             device.number = next(numbers)
 
         def logged(device: Any, address: int, words: list[int], time_s: float) -> Any:
-            if address == device.layout.command.address:
+            if address == device.wire_map.command.address:
                 held = device.registers["holding", address]
                 log.write(struct.pack("<idHH", device.number, time_s, words[0], held))
             return accept(device, address, words, time_s)

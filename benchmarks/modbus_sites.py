@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import cases
-from wakegrid.controller.setup import numbered
-from wakegrid.controller.starters import free_ports
+from wakegrid.controller.api.setup import numbered
+from wakegrid.controller.commands.starters import free_ports
 
 PROBES = str(Path(__file__).with_name("modbus_probes.py"))
 COMMAND = "yaw_offset_cmd_deg"

@@ -17,8 +17,8 @@ from benchmarks.modbus_probes import RECEIPT
 from benchmarks.modbus_sites import COMMAND, PROBES, load, modbus_site
 from benchmarks.tables import print_table
 from wakegrid import controller
-from wakegrid.controller import field
-from wakegrid.controller.emulation import emulator_process
+from wakegrid.controller.commands.emulate import emulator_process
+from wakegrid.controller.runtime import field
 
 CYCLES, KILLS, TURBINES = 100_000, 100, 3
 MAX_OFFSET_DEG, YAW_RATE_DEG_S = 25, 0.05  # slow enough for the way back to zero to be limited

@@ -15,9 +15,9 @@ from benchmarks import cases
 from benchmarks.modbus_sites import PROBES, modbus_site
 from benchmarks.tables import print_table
 from wakegrid import controller
-from wakegrid.controller.emulation import emulator_process
+from wakegrid.controller.api.setup import numbered
+from wakegrid.controller.commands.emulate import emulator_process
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.setup import numbered
 from wakegrid.field_adapters.modbus.claims import allow_sockets
 
 REPLY_S = 0.02

@@ -12,8 +12,8 @@ from benchmarks import cases
 from benchmarks.tables import print_table
 from benchmarks.wind_year import LEARNING_STEPS, Plant, truth
 from wakegrid import controller
-from wakegrid.controller.assembly import assemble
-from wakegrid.controller.transfer import start_from
+from wakegrid.controller.site.assembly import assemble
+from wakegrid.controller.site.transfer import start_from
 
 SEEDS = (0, 1, 2)
 PLANTS = (

@@ -14,8 +14,8 @@ from benchmarks import cases, grids
 from benchmarks.tables import print_table
 from benchmarks.wind_year import Plant
 from wakegrid import controller
-from wakegrid.controller.assembly import assemble
-from wakegrid.controller.loop import Loop
+from wakegrid.controller.runtime.loop import Loop
+from wakegrid.controller.site.assembly import assemble
 
 YEAR_S, SEED = 365 * 86_400, 7
 REASONS = ("is frozen", "disagrees with", "not following", "can be believed")

@@ -15,12 +15,12 @@ import numpy as np
 from benchmarks import cases
 from benchmarks.tables import print_table
 from wakegrid.controller import Setup, Step, run
-from wakegrid.controller.reporting.results import Results
-from wakegrid.plugins.advisors.toggle import Toggle
-from wakegrid.plugins.tasks.wake_steering import kernels
-from wakegrid.plugins.tasks.wake_steering.task import WakeSteering
-from wakegrid.sim_backends.wind import offset_table
-from wakegrid.sim_backends.wind.scatter import mean_powers
+from wakegrid.controller.api.results import Results
+from wakegrid.plugins.wind.task import kernels
+from wakegrid.plugins.wind.task.wake_steering import WakeSteering
+from wakegrid.plugins.wind.toggle.advisor import Toggle
+from wakegrid.sim_backends.wind.model.scatter import mean_powers
+from wakegrid.sim_backends.wind.search import offset_table
 
 PERIOD_S, DAY, SPREAD_DEG = 600, 144, 2.5
 POWER_NOISE, SPEED_NOISE, DIRECTION_NOISE_DEG = 0.06, 0.03, 2.0

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import cases
-from wakegrid.sim_backends.wind.farm import load_farm
-from wakegrid.sim_backends.wind.optimise import serial_refine
-from wakegrid.sim_backends.wind.scatter import mean_powers
-from wakegrid.sim_backends.wind.wakes import wakes_for
+from wakegrid.sim_backends.wind.model.farm import load_farm
+from wakegrid.sim_backends.wind.model.scatter import mean_powers
+from wakegrid.sim_backends.wind.model.wakes import wakes_for
+from wakegrid.sim_backends.wind.search.serial_refine import serial_refine
 
 LEARNING_STEPS, SPREAD_DEG, MAX_OFFSET_DEG = 90 * 144, 2.5, 25
 VANES_DEG = np.array([2, -3, 1, 4, -2, 0, 3, -1, -4, 2, 1, -3, 0, 2, -2, 3], float)

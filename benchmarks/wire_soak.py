@@ -17,9 +17,8 @@ from benchmarks import cases
 from benchmarks.tables import print_table
 from tests.mocks.wire.site import Site
 from wakegrid import controller
-from wakegrid.controller import field
-from wakegrid.controller.cadence import Cadence
-from wakegrid.controller.store import field_record
+from wakegrid.controller.runtime import field, field_record
+from wakegrid.controller.runtime.cadence import Cadence
 from wakegrid.field_adapters import modbus
 
 CYCLES, KILLS, FAULT_CHANCE, SEED = 100_000, 100, 0.004, 1001

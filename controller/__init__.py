@@ -6,12 +6,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # so that a plugin's author gets real types
-    from wakegrid.controller.agents import Experience, per_agent
-    from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints, State
-    from wakegrid.controller.edits.change import Change, Meanings, Portable
-    from wakegrid.controller.hookspecs import Register, hookimpl
-    from wakegrid.controller.options import InputFile, Options
-    from wakegrid.controller.protocols import (
+    from wakegrid.controller.api.change import Change, Meanings, Portable
+    from wakegrid.controller.api.hookspecs import Register, hookimpl
+    from wakegrid.controller.api.options import InputFile, Options
+    from wakegrid.controller.api.per_agent import Experience, per_agent
+    from wakegrid.controller.api.protocols import (
         Advisor,
         Converter,
         Forgetful,
@@ -26,10 +25,10 @@ if TYPE_CHECKING:  # so that a plugin's author gets real types
         Task,
         Trip,
     )
-    from wakegrid.controller.reporting.results import Chart, Grid, Line, Map, Results
-    from wakegrid.controller.saved import Saved
-    from wakegrid.controller.setup import Setup
-    from wakegrid.controller.step import (
+    from wakegrid.controller.api.results import Chart, Grid, Line, Map, Results
+    from wakegrid.controller.api.saved import Saved
+    from wakegrid.controller.api.setup import Setup
+    from wakegrid.controller.api.step import (
         Advice,
         Block,
         Command,
@@ -39,35 +38,45 @@ if TYPE_CHECKING:  # so that a plugin's author gets real types
         Spaces,
         Step,
     )
+    from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints, State
 
 _HOMES = {
-    "calibration": ("calibrate",),
-    "agents": ("Experience", "per_agent"),
-    "arrays": ("Bools", "Floats", "Floats2", "Ints", "State"),
-    "catalogue": ("plugins",),
-    "checking": ("check",),
-    "sweep.comparison": ("compare",),
-    "edits.change": ("Change", "Meanings", "Portable"),
-    "emulation": ("emulate", "emulator_process"),
-    "environment": ("parallel_env",),
+    "commands.calibrate": ("calibrate",),
+    "api.per_agent": ("Experience", "per_agent"),
+    "numerics.arrays": ("Bools", "Floats", "Floats2", "Ints", "State"),
+    "commands.plugins": ("plugins",),
+    "commands.check": ("check",),
+    "commands.compare": ("compare",),
+    "api.change": ("Change", "Meanings", "Portable"),
+    "commands.emulate": ("emulate", "emulator_process"),
+    "commands.environment": ("parallel_env",),
     "errors": ("InputError", "RunError"),
-    "exporting": ("export",),
-    "hookspecs": ("Register", "hookimpl"),
-    "options": ("InputFile", "Options"),
-    "protocols": (
+    "commands.export": ("export",),
+    "api.hookspecs": ("Register", "hookimpl"),
+    "api.options": ("InputFile", "Options"),
+    "api.protocols": (
         *("Advisor", "Guard", "Inspector", "Learner", "Limiter", "Observer", "Plant"),
         *("Converter", "Forgetful", "Reporting", "Stateful", "Task", "Trip"),
     ),
-    "reporting.results": ("Chart", "Grid", "Line", "Map", "Results"),
+    "api.results": ("Chart", "Grid", "Line", "Map", "Results"),
     "reporting.page": ("report",),
-    "runner": ("run",),
-    "scaffold": ("new_plugin",),
-    "site_schema": ("schema",),
-    "saved": ("Saved",),
-    "setup": ("Setup",),
-    "site": ("load_site",),
-    "starters": ("demo", "init"),
-    "step": ("Advice", "Block", "Command", "Observation", "Response", "Signal", "Spaces", "Step"),
+    "commands.run": ("run",),
+    "commands.new_plugin": ("new_plugin",),
+    "site.schema": ("schema",),
+    "api.saved": ("Saved",),
+    "api.setup": ("Setup",),
+    "site.site_file": ("load_site",),
+    "commands.starters": ("demo", "init"),
+    "api.step": (
+        "Advice",
+        "Block",
+        "Command",
+        "Observation",
+        "Response",
+        "Signal",
+        "Spaces",
+        "Step",
+    ),
 }
 __all__ = [name for names in _HOMES.values() for name in names]
 

@@ -1,4 +1,4 @@
-from wakegrid.controller.cli import main
+from wakegrid.controller.commands.cli import main
 
 if __name__ == "__main__":
     main()

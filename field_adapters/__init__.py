@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from wakegrid.controller.hookspecs import Register, hookimpl
+from wakegrid.controller.api.hookspecs import Register, hookimpl
 
 _HERE = Path(__file__).parent
 
@@ -20,4 +20,4 @@ def register_maps(register: Register) -> None:
 
 @hookimpl
 def register_starters(register: Register) -> None:
-    register("modbus", _HERE / "starters" / "modbus")
+    register("modbus", _HERE / "modbus" / "starter")

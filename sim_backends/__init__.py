@@ -1,9 +1,9 @@
 """Simulated plants."""
 
-from wakegrid.controller.hookspecs import Register, hookimpl
+from wakegrid.controller.api.hookspecs import Register, hookimpl
 
 
 @hookimpl
 def register_plants(register: Register) -> None:
-    register("microgrid", "wakegrid.sim_backends.microgrid.plant:MicrogridPlant")
-    register("floris", "wakegrid.sim_backends.wind.plant:FlorisPlant")
+    register("microgrid", "wakegrid.sim_backends.microgrid.plant.microgrid_plant:MicrogridPlant")
+    register("floris", "wakegrid.sim_backends.wind.plant.floris_plant:FlorisPlant")

@@ -11,10 +11,12 @@ import wire.site
 import yaml
 from floris import FlorisModel
 
-from wakegrid.controller import Setup, cli, field, load_site, run
-from wakegrid.controller.assembly import assemble
-from wakegrid.controller.cadence import Cadence
-from wakegrid.controller.loop import Loop
+from wakegrid.controller import Setup, load_site, run
+from wakegrid.controller.commands import cli
+from wakegrid.controller.runtime import field
+from wakegrid.controller.runtime.cadence import Cadence
+from wakegrid.controller.runtime.loop import Loop
+from wakegrid.controller.site.assembly import assemble
 
 
 @pytest.fixture
@@ -85,9 +87,9 @@ def command(monkeypatch, capsys, tmp_path):
 @pytest.fixture
 def mocks(tmp_path, monkeypatch):
     """Makes sites of mock devices. Their `run` takes no time: each wait advances the devices."""
-    monkeypatch.setattr("wakegrid.controller.reporting.publish.write_report", lambda *_: None)
+    monkeypatch.setattr("wakegrid.controller.runtime.publish.write_report", lambda *_: None)
     at_once = lambda target, daemon: SimpleNamespace(start=target)  # noqa: E731
-    monkeypatch.setattr("wakegrid.controller.setup.Thread", at_once)
+    monkeypatch.setattr("wakegrid.controller.api.setup.Thread", at_once)
     made = []
 
     class Driven(wire.site.Site):

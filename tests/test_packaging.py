@@ -10,7 +10,6 @@ def test_every_folder_of_modules_is_a_listed_package():
         ".".join(["wakegrid", *file.parent.relative_to(ROOT).parts])
         for top in tool["package-dir"].values()
         for file in (ROOT / top).rglob("*.py")
-        if "starters" not in file.relative_to(ROOT).parts
     }
     assert found == set(tool["packages"])
     assert all((ROOT / top / "py.typed").exists() for top in tool["package-dir"].values())

@@ -5,10 +5,10 @@ file to try it in. Without one, the starter sites are tried in turn.
 """
 
 from wakegrid.controller.conformance.bystanders import check_advisor, check_observer
-from wakegrid.controller.conformance.findings import ConformanceError
 from wakegrid.controller.conformance.guard import check_guard
 from wakegrid.controller.conformance.learner import check_learner
 from wakegrid.controller.conformance.plant import check_plant
+from wakegrid.controller.conformance.problems import ConformanceError
 from wakegrid.controller.conformance.register_map import check_map
 from wakegrid.controller.conformance.task import check_task
 

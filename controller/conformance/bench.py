@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.arrays import Floats2, State
-from wakegrid.controller.assembly import Parts, assemble
-from wakegrid.controller.conformance.findings import Findings, same
-from wakegrid.controller.loop import Loop
-from wakegrid.controller.protocols import Reporting, Stateful
-from wakegrid.controller.reporting.results import Results
-from wakegrid.controller.setup import Setup
-from wakegrid.controller.site import Site
-from wakegrid.controller.step import Step
+from wakegrid.controller.api.protocols import Reporting, Stateful
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api.step import Step
+from wakegrid.controller.conformance.problems import Problems, same
+from wakegrid.controller.numerics.arrays import Floats2, State
+from wakegrid.controller.runtime.loop import Loop
+from wakegrid.controller.site.assembly import Parts, assemble
+from wakegrid.controller.site.site_file import Site
 from wakegrid.controller.store import checkpoint
 from wakegrid.controller.store.files import plain
 from wakegrid.controller.store.recorder import Recorder
@@ -31,7 +31,7 @@ _MEMBERS = (
     *("state", "restore"),
 )
 
-Watch = Callable[[Parts, Findings], Parts]
+Watch = Callable[[Parts, Problems], Parts]
 """Returns the parts with the plugin's methods wrapped in checks."""
 
 
@@ -59,13 +59,13 @@ def blank(step: Step) -> str:
 class _Exposed(Loop):
     """Loses readings, and lets exceptions through."""
 
-    findings: Findings
+    problems: Problems
 
     def sense(self) -> Floats2:
-        self.findings.when = f"first at step {self.step.index}"
+        self.problems.when = f"first at step {self.step.index}"
         readings = super().sense()
         if missing := blank(self.step):
-            self.findings.when += f", with {missing} missing"
+            self.problems.when += f", with {missing} missing"
         return readings
 
     def _guarded(self, work: Callable[[], None]) -> None:
@@ -87,7 +87,7 @@ class Trace:
 @dataclass(frozen=True)
 class Bench:
     site: Site
-    findings: Findings
+    problems: Problems
     pick: Callable[[Parts], Any]  # finds the plugin
     steps: int = STEPS
 
@@ -102,12 +102,12 @@ class Bench:
         self, watch: Watch | None = None, start: State | None = None, doing: str = "running it"
     ) -> Trace | None:
         """None if the run ends in an exception."""
-        with self.findings.attempt(doing), self.parts() as parts:
+        with self.problems.attempt(doing), self.parts() as parts:
             plugin, trace = self.pick(parts), Trace()
-            watched = watch(parts, self.findings) if watch else parts
+            watched = watch(parts, self.problems) if watch else parts
             recorder = Recorder(watched, None)
             loop = _Exposed(watched, recorder.add)
-            loop.findings = self.findings
+            loop.problems = self.problems
             if start:
                 loop.restore(start)
                 recorder.rewind(loop.step.index)
@@ -119,7 +119,7 @@ class Bench:
                     trace.checkpoints[index] = self._stored(loop)
                 loop.cycle()
                 trace.steps.append([loop.step.readings.copy(), loop.step.command.copy()])
-            self.findings.when = ""
+            self.problems.when = ""
             recorder.flush()
             trace.state = self._stored(plugin) if isinstance(plugin, Stateful) else None
             if watch:
@@ -128,13 +128,13 @@ class Bench:
         return None
 
     def _stored(self, part: Stateful) -> State:
-        self.findings.when = ""
-        with self.findings.attempt("saving a checkpoint"):
+        self.problems.when = ""
+        with self.problems.attempt("saving a checkpoint"):
             return checkpoint.unpack(checkpoint.pack(part.state()))
         return {}
 
     def report(self, plugin: Any) -> None:
-        with self.findings.attempt("reporting"):
+        with self.problems.attempt("reporting"):
             results = Results()
             if hasattr(plugin, "describe"):
                 plugin.describe(results)
@@ -147,7 +147,7 @@ class Bench:
         """The watched run, if it ends and can be repeated."""
         if (first := self.run(watch)) is None or (again := self.run()) is None:
             return None
-        if not self.findings.require(
+        if not self.problems.require(
             again.follows(first),
             "the same seed gives another result; draw random numbers from setup.rng only, "
             "read no clock, and share no state between instances",
@@ -155,7 +155,7 @@ class Bench:
             return None
         for state in filter(None, first.checkpoints.values()):
             if resumed := self.run(start=state, doing="resuming from a checkpoint"):
-                self.findings.require(
+                self.problems.require(
                     resumed.follows(first),
                     "a run resumed from a checkpoint goes differently; name all that changes in "
                     "`saved`, or keep it through state() and restore()",

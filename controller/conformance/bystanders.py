@@ -5,40 +5,40 @@ from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
 
-from wakegrid.controller import protocols
-from wakegrid.controller.assembly import Parts, build
+from wakegrid.controller.api import protocols
+from wakegrid.controller.api.step import Advice, Step
 from wakegrid.controller.conformance.bench import STEP_FIELDS, STEPS, Bench, wrapped
-from wakegrid.controller.conformance.findings import Findings
+from wakegrid.controller.conformance.problems import Problems
 from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, fitting, last, title
-from wakegrid.controller.site import Part, Site
-from wakegrid.controller.step import Advice, Step
+from wakegrid.controller.site.assembly import Parts, build
+from wakegrid.controller.site.site_file import Part, Site
 
 
 def check_advisor(
     advisor: Plugin, options: Given = None, *, site: SiteFile = None, steps: int = STEPS
 ) -> None:
     """It changes no step, and its advice is one that the site's learner can take."""
-    findings = Findings(title("advisor", advisor))
+    problems = Problems(title("advisor", advisor))
     arranged = fitting("advisor", advisor, options, site, _with_advisor)
-    Bench(arranged, findings, lambda parts: parts.advisors[-1], steps).examine(_watch_advisor)
-    findings.conclude()
+    Bench(arranged, problems, lambda parts: parts.advisors[-1], steps).examine(_watch_advisor)
+    problems.conclude()
 
 
 def check_observer(
     observer: Plugin, options: Given = None, *, site: SiteFile = None, steps: int = STEPS
 ) -> None:
     """It survives every step, and the run goes the same way without it."""
-    findings = Findings(title("observer", observer))
+    problems = Problems(title("observer", observer))
     arranged = fitting("observer", observer, options, site, _with_observer)
-    bench = Bench(replace(arranged, observers=()), findings, lambda _: None, steps)
+    bench = Bench(replace(arranged, observers=()), problems, lambda _: None, steps)
 
-    def watch(parts: Parts, findings: Findings) -> Parts:
+    def watch(parts: Parts, problems: Problems) -> Parts:
         """Built here, as the loop's own shield would swallow its exceptions."""
         built = build(arranged.observers[0], parts.setup, protocols.Observer)
 
         def on_step(step: Step) -> None:
             snapshot = copy.deepcopy(step)
-            with findings.untouched("on_step", "step", snapshot, STEP_FIELDS):
+            with problems.untouched("on_step", "step", snapshot, STEP_FIELDS):
                 built.on_step(snapshot)
             if step.index == steps - 1:
                 bench.report(built)
@@ -48,11 +48,11 @@ def check_observer(
         return parts
 
     if (observed := bench.run(watch)) and (alone := bench.run()):
-        findings.require(
+        problems.require(
             observed.follows(alone),
             "the run goes differently with it; it must not change setup.task or setup.learner",
         )
-    findings.conclude()
+    problems.conclude()
 
 
 def _with_advisor(site: Site, part: Part) -> Site:
@@ -63,17 +63,17 @@ def _with_observer(site: Site, part: Part) -> Site:
     return replace(site, observers=(part,))
 
 
-def _watch_advisor(parts: Parts, findings: Findings) -> Parts:
+def _watch_advisor(parts: Parts, problems: Problems) -> Parts:
     advisor = parts.advisors[-1]
 
     def advise(step: Step) -> Any:
-        with findings.untouched("advise", "step", step, STEP_FIELDS):
+        with problems.untouched("advise", "step", step, STEP_FIELDS):
             advice = advisor.advise(step)
         if not isinstance(advice, Advice):
-            findings.require(advice is None, "advise must return an Advice, or None")
+            problems.require(advice is None, "advise must return an Advice, or None")
             return None
         taken = advice.prior is None or hasattr(parts.learner, "adopt")
-        findings.require(
+        problems.require(
             taken,
             f"it hands a prior to {parts.site.learner.kind}, which has no `adopt`; "
             "refuse such a learner with a ValueError when built",

@@ -5,24 +5,24 @@ from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.assembly import Parts
+from wakegrid.controller.api.protocols import Trip
+from wakegrid.controller.api.step import Response, Step
 from wakegrid.controller.conformance.bench import STEP_FIELDS, STEPS, Bench, wrapped
-from wakegrid.controller.conformance.findings import Findings
+from wakegrid.controller.conformance.problems import Problems
 from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, fitting, last, title
 from wakegrid.controller.conformance.stand_ins import RandomActions, stand_in
-from wakegrid.controller.protocols import Trip
-from wakegrid.controller.site import Part, Site
-from wakegrid.controller.step import Response, Step
+from wakegrid.controller.site.assembly import Parts
+from wakegrid.controller.site.site_file import Part, Site
 
 
 def check_guard(
     guard: Plugin, options: Given = None, *, site: SiteFile = None, steps: int = STEPS
 ) -> None:
     """`inspect` only trips and blanks readings; `limit` only changes commands, to finite ones."""
-    findings = Findings(title("guard", guard))
+    problems = Problems(title("guard", guard))
     arranged = fitting("guard", guard, options, site, _arrange)
-    Bench(arranged, findings, lambda parts: parts.guards[-1], steps).examine(_watch)
-    findings.conclude()
+    Bench(arranged, problems, lambda parts: parts.guards[-1], steps).examine(_watch)
+    problems.conclude()
 
 
 def _arrange(site: Site, part: Part) -> Site:
@@ -30,7 +30,7 @@ def _arrange(site: Site, part: Part) -> Site:
     return replace(site, guards=last(site.guards, part), learner=learner, advisors=())
 
 
-def _watch(parts: Parts, findings: Findings) -> Parts:
+def _watch(parts: Parts, problems: Problems) -> Parts:
     guard: Any = parts.guards[-1]
     count = len(parts.task.agents)
 
@@ -40,17 +40,17 @@ def _watch(parts: Parts, findings: Findings) -> Parts:
 
         def note(agents: Any, response: Response, reason: str) -> None:
             if not isinstance(agents, bool | np.bool_):
-                findings.array("the mask given to trip", agents, "b", count)
-            findings.require(
+                problems.array("the mask given to trip", agents, "b", count)
+            problems.require(
                 response in (Response.HOLD, Response.SAFE, Response.OUT),
                 "trip needs Response.HOLD, SAFE or OUT",
             )
-            findings.require(isinstance(reason, str) and reason, "trip needs a reason, in words")
+            problems.require(isinstance(reason, str) and reason, "trip needs a reason, in words")
             trips.append((np.array(agents), response, reason))
 
-        with findings.untouched("inspect", "step", step, set(STEP_FIELDS) - {"readings"}):
+        with problems.untouched("inspect", "step", step, set(STEP_FIELDS) - {"readings"}):
             guard.inspect(step, note)
-        findings.require(
+        problems.require(
             (np.isnan(step.readings) | (step.readings == before)).all(),
             "inspect may change a reading only to NaN",
         )
@@ -59,13 +59,13 @@ def _watch(parts: Parts, findings: Findings) -> Parts:
 
     def limit(step: Step) -> None:
         command, finite = step.command, np.isfinite(step.command)
-        with findings.untouched("limit", "step", step, set(STEP_FIELDS) - {"command"}):
+        with problems.untouched("limit", "step", step, set(STEP_FIELDS) - {"command"}):
             returned = guard.limit(step)
-        findings.require(
+        problems.require(
             returned is None and step.command is command,
             "limit must change step.command in place, and return nothing",
         )
-        findings.require(
+        problems.require(
             np.isfinite(step.command[finite]).all(), "limit must leave finite commands finite"
         )
 

@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.assembly import Parts, assemble
-from wakegrid.controller.conformance.findings import Findings
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.commands.emulate import emulate
+from wakegrid.controller.commands.starters import free_ports
+from wakegrid.controller.conformance.problems import Problems
 from wakegrid.controller.conformance.sites import (
     SiteFile,
     not_started,
@@ -20,18 +22,16 @@ from wakegrid.controller.conformance.sites import (
     title,
 )
 from wakegrid.controller.conformance.stand_ins import RandomActions, stand_in
-from wakegrid.controller.emulation import emulate
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.setup import Setup
-from wakegrid.controller.site import Site, load_site
-from wakegrid.controller.starters import free_ports
+from wakegrid.controller.site.assembly import Parts, assemble
+from wakegrid.controller.site.site_file import Site, load_site
 
 TOLERANCE = 0.01  # of a signal's largest value
 
 
 def check_map(register_map: str | Path, *, site: SiteFile = None) -> None:
     """A map, by file or registered name, fits the task and carries its simulator's values."""
-    findings = Findings(title("map", register_map))
+    problems = Problems(title("map", register_map))
     refusals: list[str] = []
     for file in site_files(site):
         loaded = load_site(file)
@@ -47,10 +47,10 @@ def check_map(register_map: str | Path, *, site: SiteFile = None) -> None:
         except InputError as error:
             refusals += error.problems
             continue
-        with findings.attempt("serving it"), emulated(file, overrides), _parts(served) as parts:
-            _compare(parts, truth, findings)
-        return findings.conclude()
-    raise not_started(findings.subject, refusals, site)
+        with problems.attempt("serving it"), emulated(file, overrides), _parts(served) as parts:
+            _compare(parts, truth, problems)
+        return problems.conclude()
+    raise not_started(problems.subject, refusals, site)
 
 
 def _parts(site: Site) -> "closing[Parts]":
@@ -88,7 +88,7 @@ def emulated(file: Path, overrides: dict[str, Any]) -> Iterator[None]:
             stop.set()
 
 
-def _compare(parts: Parts, truth: dict[str, Any], findings: Findings) -> None:
+def _compare(parts: Parts, truth: dict[str, Any], problems: Problems) -> None:
     plant: Any = parts.plant
     plant.connect()
     for name, values in zip(plant.signals, plant.read()[1], strict=True):
@@ -96,17 +96,17 @@ def _compare(parts: Parts, truth: dict[str, Any], findings: Findings) -> None:
             sent, read = truth[name][known], values[known]
             errors = np.nan_to_num(np.abs(read - sent), nan=np.inf)
             worst = errors.argmax()
-            findings.require(
+            problems.require(
                 errors[worst] <= TOLERANCE * np.abs(sent).max() + 1e-9,
                 f"{name} of {sent[worst]:.7g} is read as {read[worst]:.7g}; "
                 "check its type, scale, min and max",
             )
     wanted, command = parts.task.command, parts.command
-    findings.require(
+    problems.require(
         (command.low <= wanted.low + TOLERANCE * (wanted.high - wanted.low)).all()
         and (command.high >= wanted.high - TOLERANCE * (wanted.high - wanted.low)).all(),
         f"its {wanted.name} does not span the task's range, {wanted.low.min():.7g} to "
         f"{wanted.high.max():.7g}; check its type, scale, min and max, or narrow the task's",
     )
     for problem in plant.diagnose():
-        findings.require(False, problem)
+        problems.require(False, problem)

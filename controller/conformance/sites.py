@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NoReturn
 
-from wakegrid.controller.assembly import assemble
-from wakegrid.controller.conformance.findings import ConformanceError
+from wakegrid.controller.api.options import Options, validate
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.conformance.problems import ConformanceError
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.options import Options, validate
-from wakegrid.controller.registry import Registry
-from wakegrid.controller.setup import Setup
-from wakegrid.controller.site import Part, Site, load_site
+from wakegrid.controller.site.assembly import assemble
+from wakegrid.controller.site.registry import Registry
+from wakegrid.controller.site.site_file import Part, Site, load_site
 
 STARTERS = ("wind", "microgrid")
 

@@ -3,12 +3,12 @@
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller.arrays import Floats, Floats2, Ints
-from wakegrid.controller.options import Options
-from wakegrid.controller.saved import Saved
-from wakegrid.controller.setup import Setup
-from wakegrid.controller.site import Part
-from wakegrid.controller.step import Command, Observation, Spaces, Step
+from wakegrid.controller.api.options import Options
+from wakegrid.controller.api.saved import Saved
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api.step import Command, Observation, Spaces, Step
+from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
+from wakegrid.controller.site.site_file import Part
 
 
 def stand_in(factory: type) -> Part:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.arrays import Ints
-from wakegrid.controller.assembly import Parts
+from wakegrid.controller.api.protocols import Task
+from wakegrid.controller.api.step import Observation, Step
 from wakegrid.controller.conformance.bench import STEP_FIELDS, STEPS, Bench, wrapped
-from wakegrid.controller.conformance.findings import Findings
+from wakegrid.controller.conformance.problems import Problems
 from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, fitting, title
 from wakegrid.controller.conformance.stand_ins import RandomActions, RandomReadings, stand_in
-from wakegrid.controller.protocols import Task
-from wakegrid.controller.site import Part, Site, resolve_part
-from wakegrid.controller.step import Observation, Step
+from wakegrid.controller.numerics.arrays import Ints
+from wakegrid.controller.site.assembly import Parts
+from wakegrid.controller.site.site_file import Part, Site, resolve_part
 
 
 def check_task(
@@ -23,11 +23,11 @@ def check_task(
 
     Where no starter's plant fits and no site is given, its readings are drawn at random.
     """
-    findings = Findings(title("task", task))
+    problems = Problems(title("task", task))
     ways = (_arrange,) if site else (_arrange, _with_any_plant)
     arranged = fitting("task", task, options, site, *ways)
-    Bench(arranged, findings, lambda parts: parts.task, steps).examine(_watch)
-    findings.conclude()
+    Bench(arranged, problems, lambda parts: parts.task, steps).examine(_watch)
+    problems.conclude()
 
 
 def _arrange(site: Site, part: Part) -> Site:
@@ -44,33 +44,33 @@ def _with_any_plant(site: Site, part: Part) -> Site:
     return replace(_arrange(site, part), plant=stand_in(RandomReadings))
 
 
-def _watch(parts: Parts, findings: Findings) -> Parts:
+def _watch(parts: Parts, problems: Problems) -> Parts:
     task, count = parts.task, len(parts.task.agents)
-    _declarations(task, findings)
+    _declarations(task, problems)
 
     def observe(step: Step) -> Observation | None:
-        with findings.untouched("observe", "step", step, STEP_FIELDS):
+        with problems.untouched("observe", "step", step, STEP_FIELDS):
             seen = task.observe(step)
         if isinstance(seen, Observation):
-            _observation(seen, task, step, findings)
+            _observation(seen, task, step, problems)
         else:
-            findings.require(seen is None, "observe must return an Observation, or None")
+            problems.require(seen is None, "observe must return an Observation, or None")
         return seen
 
     def decode(actions: Ints, step: Step) -> None:
         step.command[:] = np.nan
-        with findings.untouched("decode", "step", step, set(STEP_FIELDS) - {"command"}):
+        with problems.untouched("decode", "step", step, set(STEP_FIELDS) - {"command"}):
             task.decode(actions, step)
-        findings.require(
+        problems.require(
             np.isfinite(step.command[step.response == 0]).all(),
             "decode must fill step.command with finite set-points",
         )
 
     def safe_law(step: Step) -> Any:
-        with findings.untouched("safe_law", "step", step, STEP_FIELDS):
+        with problems.untouched("safe_law", "step", step, STEP_FIELDS):
             safe = task.safe_law(step)
-        if findings.array("what safe_law returns", safe, "f", count):
-            findings.require(
+        if problems.array("what safe_law returns", safe, "f", count):
+            problems.require(
                 np.isfinite(safe).all(), "safe_law must be finite, even with missing readings"
             )
         return safe
@@ -79,34 +79,34 @@ def _watch(parts: Parts, findings: Findings) -> Parts:
     return replace(parts, task=watched)
 
 
-def _declarations(task: Task, findings: Findings) -> None:
+def _declarations(task: Task, problems: Problems) -> None:
     command, spaces, count = task.command, task.spaces, len(task.agents)
     for what, names in ("agents", task.agents), ("signals", [each.name for each in task.signals]):
-        findings.require(
+        problems.require(
             all(isinstance(name, str) for name in names) and len(set(names)) == len(names),
             f"its {what} must have distinct names",
         )
     ends = ("low", "high", "rate_per_s", "neutral")
-    shaped = [findings.array(f"command.{end}", getattr(command, end), "f", count) for end in ends]
+    shaped = [problems.array(f"command.{end}", getattr(command, end), "f", count) for end in ends]
     if all(shaped):
-        findings.require((command.rate_per_s > 0).all(), "command.rate_per_s must be positive")
-    findings.require(
+        problems.require((command.rate_per_s > 0).all(), "command.rate_per_s must be positive")
+    problems.require(
         spaces.stay is None or 0 <= spaces.stay < spaces.actions, "spaces.stay must be an action"
     )
-    findings.require(
+    problems.require(
         len(spaces.scales) in (0, len(spaces.features)), "spaces.scales needs one for each feature"
     )
 
 
-def _observation(seen: Observation, task: Task, step: Step, findings: Findings) -> None:
+def _observation(seen: Observation, task: Task, step: Step, problems: Problems) -> None:
     spaces, count = task.spaces, len(task.agents)
     kinds = {"state": "i", "action": "i", "reward": "f", "setpoint": "f", "valid": "b"}
     shaped = [
-        findings.array(f"observation.{name}", getattr(seen, name), kind, count)
+        problems.array(f"observation.{name}", getattr(seen, name), kind, count)
         for name, kind in kinds.items()
     ]
-    findings.array("observation.raw", seen.raw, "f", len(spaces.features), count)
-    findings.require(
+    problems.array("observation.raw", seen.raw, "f", len(spaces.features), count)
+    problems.require(
         set(seen.graph) == set(range(count)), f"the graph's nodes must be 0 to {count - 1}"
     )
     if not all(shaped):
@@ -116,10 +116,10 @@ def _observation(seen: Observation, task: Task, step: Step, findings: Findings) 
         ("state", seen.state, spaces.states),
         ("action", seen.action[valid], spaces.actions),
     ):
-        findings.require(
+        problems.require(
             ((values >= 0) & (values < size)).all(),
             f"observation.{name} must be from 0 to {size - 1}",
         )
-    findings.require(
+    problems.require(
         np.isfinite(seen.reward[valid]).all(), "a reward must be finite where the step is valid"
     )

@@ -5,15 +5,15 @@ from itertools import compress
 
 import numpy as np
 
-from wakegrid.controller.live.snapshot import Layout, Snapshot
-from wakegrid.controller.step import Response
+from wakegrid.controller.api.step import Response
+from wakegrid.controller.live.snapshot import Outline, Snapshot
 
 FAULT, GUARDED, DOUBTFUL, WELL = range(4)
 RESPONSES = {Response.HOLD: "holds", Response.SAFE: "safe law", Response.OUT: "out, on safe law"}
 
 
 @dataclass(frozen=True)
-class Device:
+class DeviceHealth:
     index: int
     name: str
     rank: int
@@ -25,25 +25,27 @@ class Device:
         return self.rank != WELL
 
 
-def devices(layout: Layout, now: Snapshot) -> list[Device]:
+def devices(outline: Outline, now: Snapshot) -> list[DeviceHealth]:
     """The worst first; none before the first step."""
     if now.phase == "starting":
         return []
-    values = np.vstack([now.readings, np.where(layout.controlled, now.command, np.nan)]).T
+    values = np.vstack([now.readings, np.where(outline.controlled, now.command, np.nan)]).T
     known = np.isfinite(values)
-    missing = (~known[:, :-1] & layout.required).tolist()
+    missing = (~known[:, :-1] & outline.required).tolist()
     rows, found = np.where(known, values, None).tolist(), []  # type: ignore[call-overload]
-    for index, name in enumerate(layout.agents):
+    for index, name in enumerate(outline.agents):
         troubles = []
         if index in now.faults:
             troubles.append((FAULT, f"fault: {now.faults[index]}"))
-        elif layout.writing and layout.controlled[index] and not now.applied[index]:
+        elif outline.writing and outline.controlled[index] and not now.applied[index]:
             troubles.append((FAULT, "command not confirmed"))
         if response := now.response[index]:
             troubles.append((GUARDED, f"guard ({RESPONSES[response]}): {now.reasons.get(index)}"))
         if any(missing[index]) and index not in now.faults:
-            troubles.append((DOUBTFUL, f"no {', '.join(compress(layout.signals, missing[index]))}"))
-        well = "ok" if layout.controlled[index] else "ok, not controlled here"
+            troubles.append(
+                (DOUBTFUL, f"no {', '.join(compress(outline.signals, missing[index]))}")
+            )
+        well = "ok" if outline.controlled[index] else "ok, not controlled here"
         ranks, words = zip(*troubles or [(WELL, well)], strict=True)
-        found.append(Device(index, name, min(ranks), "; ".join(words), rows[index]))
+        found.append(DeviceHealth(index, name, min(ranks), "; ".join(words), rows[index]))
     return sorted(found, key=lambda device: device.rank)

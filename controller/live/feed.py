@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.assembly import Parts
-from wakegrid.controller.live.link import Link
-from wakegrid.controller.live.snapshot import Layout, Snapshot
-from wakegrid.controller.reporting.publish import title
-from wakegrid.controller.reporting.results import Results
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.live.server_process import ServerProcess
+from wakegrid.controller.live.snapshot import Outline, Snapshot
+from wakegrid.controller.runtime.publish import title
+from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.store.files import plain
 
 EVERY_S, AT_LEAST_EVERY_S = 0.9, 5.0  # under a second, to catch every cycle at 1 Hz
@@ -24,8 +24,8 @@ START_S = 120.0  # the first step may have to compile
 
 
 class Feed:
-    def __init__(self, link: Link, driver: Any, steps: int | None) -> None:
-        self._link, self._driver, self._loop, self._steps = link, driver, driver.loop, steps
+    def __init__(self, server: ServerProcess, driver: Any, steps: int | None) -> None:
+        self._server, self._driver, self._loop, self._steps = server, driver, driver.loop, steps
         self._parts: Parts = driver.loop.parts
         named = self._parts.named()
         watched = {"plant": None, "task": None, "figures": getattr(named["task"], "figures", None)}
@@ -38,7 +38,7 @@ class Feed:
         self._uplift, self._uplift_due = Results(), 0.0
         self._last = time.monotonic(), self._loop.step.index
         self._due, self._failed = 0.0, False
-        link.start(pickle.dumps(_layout(self._parts)))
+        server.start(pickle.dumps(_outline(self._parts)))
         self._send("starting")
 
     def tick(self) -> None:
@@ -51,7 +51,7 @@ class Feed:
     def _send(self, phase: str) -> None:
         began, self._failed = time.monotonic(), bool(self._loop.failure)
         try:
-            self._link.offer(pickle.dumps(self._snapshot(phase, began)))
+            self._server.offer(pickle.dumps(self._snapshot(phase, began)))
         except Exception:
             self._parts.setup.log.exception("snapshot_failed")
             self._due = began + 60
@@ -132,13 +132,13 @@ def _faults(parts: Parts) -> dict[int, str]:
     return dict(getattr(parts.plant, "faults", {}))
 
 
-def _layout(parts: Parts) -> Layout:
+def _outline(parts: Parts) -> Outline:
     task: Any = parts.task
     setup, positions = parts.setup, None
     with suppress(Exception):  # a task need not have any
         positions = np.array(task.positions(), dtype=float).reshape(2, len(task.agents)).tolist()
     required = {signal.name for signal in task.signals if not signal.optional}
-    return Layout(
+    return Outline(
         title=title(parts.site),
         agents=list(map(str, task.agents)),
         signals=list(map(str, parts.plant.signals)),

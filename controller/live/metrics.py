@@ -7,20 +7,20 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from wakegrid.controller.api.results import Results
 from wakegrid.controller.live.devices import devices
-from wakegrid.controller.live.snapshot import Layout, Snapshot
-from wakegrid.controller.reporting.results import Results
+from wakegrid.controller.live.snapshot import Outline, Snapshot
 
 
 class Metrics(Collector):
-    def __init__(self, layout: Layout, now: Snapshot) -> None:
-        self._layout, self._now = layout, now
+    def __init__(self, outline: Outline, now: Snapshot) -> None:
+        self._outline, self._now = outline, now
 
     def text(self) -> bytes:
         return generate_latest(self)
 
     def collect(self) -> Iterator[Metric]:
-        layout, now, cadence = self._layout, self._now, self._now.cadence
+        outline, now, cadence = self._outline, self._now, self._now.cadence
         jitter_ms = cadence.get("jitter_p99_ms")
         for name, about, value in (
             ("healthy", "0 if the loop has stalled or a plugin has failed", not now.health()[1]),
@@ -34,10 +34,10 @@ class Metrics(Collector):
         yield _family("guard_trips_total", "Devices tripped", ["reason"], now.trips.items())
         figures = Results.model_validate_json(now.results).figures
         yield _family("figure", "The figures on the page", ["name"], figures.items())
-        found, response = devices(layout, now), now.response.tolist()
+        found, response = devices(outline, now), now.response.tolist()
         names = [each.name for each in found]
         for name, about, values in (
-            ("command", f"The last {layout.command}", [each.values[-1] for each in found]),
+            ("command", f"The last {outline.command}", [each.values[-1] for each in found]),
             ("device_healthy", "0 if the device is troubled", [not d.troubled for d in found]),
             (
                 "guard_response",
@@ -49,7 +49,7 @@ class Metrics(Collector):
         readings = (
             (each.name, *pair)
             for each in found
-            for pair in zip(layout.signals, each.values, strict=False)
+            for pair in zip(outline.signals, each.values, strict=False)
         )
         yield _family("reading", "The last reading", ["device", "signal"], readings)
 

@@ -15,7 +15,7 @@ from typing import Any
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from wakegrid.controller.live.metrics import Metrics
-from wakegrid.controller.live.snapshot import Layout, Snapshot
+from wakegrid.controller.live.snapshot import Outline, Snapshot
 from wakegrid.controller.live.view import View
 
 HOSTS = ("127.0.0.1", "localhost", "[::1]")  # with any port, which a tunnel may change
@@ -29,10 +29,10 @@ HEADERS = {
 
 
 class Server(ThreadingHTTPServer):
-    def __init__(self, listener: socket.socket, layout: Layout, now: Snapshot) -> None:
+    def __init__(self, listener: socket.socket, outline: Outline, now: Snapshot) -> None:
         super().__init__(listener.getsockname(), Handler, bind_and_activate=False)
         self.socket.close()
-        self.socket, self.layout, self.now, self.view = listener, layout, now, View(layout)
+        self.socket, self.outline, self.now, self.view = listener, outline, now, View(outline)
 
     @cached_property
     def script(self) -> str:
@@ -48,7 +48,7 @@ class Server(ThreadingHTTPServer):
             case "/parts":
                 return 200, JSON, json.dumps(self.view.parts(now))
             case "/metrics":
-                return 200, CONTENT_TYPE_LATEST, Metrics(self.layout, now).text().decode()
+                return 200, CONTENT_TYPE_LATEST, Metrics(self.outline, now).text().decode()
             case "/health":
                 state, problem = now.health()
                 told = {"status": state, "problem": problem, "step": now.step, "age_s": now.age_s}

@@ -3,11 +3,11 @@
 import time
 from dataclasses import dataclass
 
-from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints
+from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints
 
 
 @dataclass(frozen=True)
-class Layout:
+class Outline:
     title: str
     agents: list[str]
     signals: list[str]  # the plant's

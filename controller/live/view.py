@@ -6,18 +6,18 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from wakegrid.controller.live.devices import RESPONSES, Device, devices
-from wakegrid.controller.live.snapshot import Layout, Snapshot
+from wakegrid.controller.api.results import Chart, Grid, Line, Map, Results
+from wakegrid.controller.live.devices import RESPONSES, DeviceHealth, devices
+from wakegrid.controller.live.snapshot import Outline, Snapshot
 from wakegrid.controller.reporting.page import figure, templates
-from wakegrid.controller.reporting.results import Chart, Grid, Line, Map, Results
 
 TREND_POINTS = 600
 REST = 3  # after drawing, the server rests this many times as long, however many are looking
 
 
 class View:
-    def __init__(self, layout: Layout) -> None:
-        self._layout, self._templates = layout, templates(Path(__file__).parent)
+    def __init__(self, outline: Outline) -> None:
+        self._outline, self._templates = outline, templates(Path(__file__).parent)
         self._trend: deque[tuple[int, dict[str, Any]]] = deque(maxlen=TREND_POINTS)
         self._lock = Lock()
         self._drawn: tuple[Snapshot | None, dict[str, str], float] = (None, {}, 0.0)
@@ -27,8 +27,8 @@ class View:
             self._trend.append((now.step, Results.model_validate_json(now.results).figures))
 
     def page(self) -> str:
-        results = Results(title=self._layout.title)
-        return self._templates.get_template("live.html").render(results=results, site=self._layout)
+        results = Results(title=self._outline.title)
+        return self._templates.get_template("live.html").render(results=results, site=self._outline)
 
     def parts(self, now: Snapshot) -> dict[str, str]:
         """HTML for the page's elements, by their ids."""
@@ -36,7 +36,7 @@ class View:
         with self._lock:
             shown, parts, rested = self._drawn
             if shown is not now and (began := time.monotonic()) >= rested:
-                found = devices(self._layout, now)
+                found = devices(self._outline, now)
                 results, guards = self._results(now, found), Results(tables=_guards(now))
                 body = self._templates.get_template("body.html")
                 summary = Results(headlines=results.headlines, notes=results.notes)
@@ -56,27 +56,27 @@ class View:
     def _cadence(self, now: Snapshot) -> dict[str, str]:
         shown = {"Step": f"{now.step:,}" + (f" of {now.steps:,}" if now.steps else "")}
         shown["Steps per second"] = figure(now.cadence.get("steps_per_s"))
-        if period_s := self._layout.wall_period_s:
+        if period_s := self._outline.wall_period_s:
             shown["Period"] = f"{period_s:g} s"
             shown["Overruns"] = figure(now.cadence.get("overruns"))
             shown["Jitter, p99"] = f"{figure(now.cadence.get('jitter_p99_ms'))} ms"
         return shown | {"Last heard": f"{now.age_s:.0f} s ago"}
 
-    def _results(self, now: Snapshot, found: list[Device]) -> Results:
-        layout, results = self._layout, Results.model_validate_json(now.results)
+    def _results(self, now: Snapshot, found: list[DeviceHealth]) -> Results:
+        outline, results = self._outline, Results.model_validate_json(now.results)
         troubled = [each.index for each in found if each.troubled]
         if found:
             results.headlines.insert(
                 0, f"{len(troubled):,} of {len(found):,} devices are troubled."
             )
-        if not layout.writing:
+        if not outline.writing:
             results.notes.append("Commands are only recorded. Add --write to send them.")
-        if found and layout.positions and not results.maps:
-            (x, y), values = layout.positions, now.command.tolist()
-            named: dict[str, Any] = {"names": layout.agents, "value_label": layout.command}
+        if found and outline.positions and not results.maps:
+            (x, y), values = outline.positions, now.command.tolist()
+            named: dict[str, Any] = {"names": outline.agents, "value_label": outline.command}
             results.maps.append(Map(title="The last commands", x=x, y=y, values=values, **named))
         for drawn in results.maps:
-            if troubled and drawn.names == layout.agents:
+            if troubled and drawn.names == outline.agents:
                 drawn.marked = troubled
                 drawn.caption += " Rings mark troubled devices."
         trend = self._trend.copy()

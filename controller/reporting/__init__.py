@@ -1,1 +1,1 @@
-"""What a run shows: results as data, and the page drawn from them."""
+"""The report's page and its drawings."""

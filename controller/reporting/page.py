@@ -5,9 +5,9 @@ from pathlib import Path
 
 import jinja2
 
+from wakegrid.controller.api.results import Results
 from wakegrid.controller.errors import InputError
 from wakegrid.controller.reporting.drawing import draw
-from wakegrid.controller.reporting.results import Results
 from wakegrid.controller.store.files import reading, replacing, writing
 from wakegrid.controller.store.folder import RunFolder, read_json
 

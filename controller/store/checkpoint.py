@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.arrays import State
 from wakegrid.controller.errors import InputError
+from wakegrid.controller.numerics.arrays import State
 from wakegrid.controller.store.files import read_arrays, reading, replacing
 
 NAMES = ("checkpoint.npz", "checkpoint.previous.npz")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from wakegrid.controller.assembly import Parts
+from wakegrid.controller.site.assembly import Parts
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 import structlog
 
-from wakegrid.controller.step import Step
+from wakegrid.controller.api.step import Step
 
 _NOT_ECHOED = ("event", "time_s", "exc_info")
 

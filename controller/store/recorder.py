@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wakegrid.controller.arrays import Bools, Floats, Floats2
-from wakegrid.controller.assembly import Parts
-from wakegrid.controller.step import Block, Step
+from wakegrid.controller.api.step import Block, Step
+from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
+from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.store.columns import Columns
 from wakegrid.controller.store.files import replacing
 

@@ -9,13 +9,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from wakegrid.controller import protocols
-from wakegrid.controller.assembly import assemble, build, check_fit
+from wakegrid.controller.api import protocols
+from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.identity import settings_of
-from wakegrid.controller.setup import Setup
-from wakegrid.controller.simulation import DEFAULT_STEPS
-from wakegrid.controller.site import Site, load_site, parse_setting
+from wakegrid.controller.runtime.simulation import DEFAULT_STEPS
+from wakegrid.controller.site.assembly import assemble, build, check_fit
+from wakegrid.controller.site.identity import settings_of
+from wakegrid.controller.site.site_file import Site, load_site, parse_setting
 from wakegrid.controller.sweep.bundle import noting
 from wakegrid.controller.sweep.trial import Trial
 

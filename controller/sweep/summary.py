@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from wakegrid.controller.exporting import write_csv
+from wakegrid.controller.api.results import Chart, Grid, Line, Results
+from wakegrid.controller.commands.export import write_csv
 from wakegrid.controller.reporting.page import figure, report
-from wakegrid.controller.reporting.results import Chart, Grid, Line, Results
 from wakegrid.controller.store.files import write_json
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from wakegrid.controller.assembly import assemble
+from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.errors import RunError
-from wakegrid.controller.reporting.publish import gather
-from wakegrid.controller.setup import Setup
-from wakegrid.controller.simulation import Simulation
-from wakegrid.controller.site import load_site
+from wakegrid.controller.runtime.publish import gather
+from wakegrid.controller.runtime.simulation import Simulation
+from wakegrid.controller.site.assembly import assemble
+from wakegrid.controller.site.site_file import load_site
 from wakegrid.controller.store.files import plain
 from wakegrid.controller.sweep.bundle import Names
 

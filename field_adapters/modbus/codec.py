@@ -26,15 +26,15 @@ MAX_EXPONENT = 10  # SunSpec's range for a scale factor
 class Codec:
     """One point of one map. Addresses here are wire addresses."""
 
-    def __init__(self, point: Point, layout: RegisterMap) -> None:
+    def __init__(self, point: Point, register_map: RegisterMap) -> None:
         self.point, self.table, self.words = point, point.table, point.words
-        self.address = layout.wire(point.address, point.table)
+        self.address = register_map.wire(point.address, point.table)
         factor = point.scale_factor
-        self.scale_factor = None if factor is None else layout.wire(factor, point.table)
+        self.scale_factor = None if factor is None else register_map.wire(factor, point.table)
         self._value = struct.Struct(">" + _FORMATS[point.type])
-        big = (point.byte_order or layout.byte_order) == "high_first"
+        big = (point.byte_order or register_map.byte_order) == "high_first"
         self._registers = struct.Struct(f"{'>' if big else '<'}{self.words}H")
-        self._step = 1 if (point.word_order or layout.word_order) == "high_first" else -1
+        self._step = 1 if (point.word_order or register_map.word_order) == "high_first" else -1
         self._scale_below_zero = getattr(point, "scale_below_zero", None) or point.scale
         self._floating = point.type.startswith("float")
         self.low = -math.inf if point.min is None else point.min

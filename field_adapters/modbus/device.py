@@ -4,11 +4,18 @@ import math
 from contextlib import suppress
 
 from wakegrid.field_adapters.modbus import sunspec
-from wakegrid.field_adapters.modbus.layout import Layout, Registers, Span, Write, decode, exponent
 from wakegrid.field_adapters.modbus.link import Fault, Illegal, Late
 from wakegrid.field_adapters.modbus.settings import DeviceOptions
 from wakegrid.field_adapters.modbus.stillness import Stillness
 from wakegrid.field_adapters.modbus.unit import Unit
+from wakegrid.field_adapters.modbus.wire_map import (
+    Registers,
+    Span,
+    WireMap,
+    Write,
+    decode,
+    exponent,
+)
 
 IDLE_SHARE = 0.01  # of a DG's rating
 MOST_DOUBLINGS = 8  # of the commands between two tries of a setting that the device drops
@@ -41,12 +48,12 @@ class Dropping:
 
 class Device:
     def __init__(
-        self, options: DeviceOptions, layout: Layout, unit: Unit, period_s: float, neutral: float
+        self, options: DeviceOptions, wire_map: WireMap, unit: Unit, period_s: float, neutral: float
     ) -> None:
-        self.name, self.layout, self.unit, self.link = options.name, layout, unit, unit.link
-        self._options, self._template, self._neutral = options, layout.map, neutral
+        self.name, self.wire_map, self.unit, self.link = options.name, wire_map, unit, unit.link
+        self._options, self._template, self._neutral = options, wire_map.map, neutral
         self._walked: dict[Span, list[int]] = {}  # so that a slow bus can take several cycles
-        self.stillness = Stillness(layout.map, period_s, IDLE_SHARE * (options.rating_va or 0))
+        self.stillness = Stillness(wire_map.map, period_s, IDLE_SHARE * (options.rating_va or 0))
         self._last: tuple[Write, float] | None = None  # the set-point as written, and its value
         self._seemed_lost = False  # the last read-back differed from what was written
         self._beat = 0
@@ -58,7 +65,7 @@ class Device:
     @property
     def revert_after_s(self) -> float | None:
         """On the wall clock."""
-        timer_s = self.layout.map.revert_after_s
+        timer_s = self.wire_map.map.revert_after_s
         return timer_s and timer_s / (self.unit.speed or 1)
 
     @property
@@ -66,7 +73,7 @@ class Device:
         """Why it must not be steered, if it must not."""
         if self._options.steer_without_watchdog:
             return None
-        if not self.layout.has_watchdog:
+        if not self.wire_map.has_watchdog:
             return f"it has no heartbeat or reversion timer, so {NO_WATCHDOG}"
         return f"{self._settings.cause}, so {NO_WATCHDOG}" if self._settings.cause else None
 
@@ -74,9 +81,9 @@ class Device:
         """The commands that it can be sent."""
         if self.unsafe or self.unfit:
             return self._neutral, self._neutral
-        if self.layout.by_heading or self._is_lost:
+        if self.wire_map.by_heading or self._is_lost:
             return -math.inf, math.inf
-        return self.layout.command.reach(exponent(self.layout.command, self.unit.known))
+        return self.wire_map.command.reach(exponent(self.wire_map.command, self.unit.known))
 
     @property
     def _is_lost(self) -> bool:
@@ -85,25 +92,27 @@ class Device:
 
     async def poll(self, time_s: float, deadline: float = math.inf) -> dict[str, float]:
         async with self.link.turn(self.unit.number):
-            self.unit.forget(self.layout.command_span)
+            self.unit.forget(self.wire_map.command_span)
             await self.unit.verify(deadline)
             await self._read_all(deadline)
-        return self.stillness.blank_frozen(self.layout.decode(self.unit.known), time_s)
+        return self.stillness.blank_frozen(self.wire_map.decode(self.unit.known), time_s)
 
     async def _read_all(self, deadline: float) -> None:
         if self._is_lost:
             await self._discover(deadline)
-        layout, unit, found = self.layout, self.unit, Registers()
+        wire_map, unit, found = self.wire_map, self.unit, Registers()
         try:
-            for span in layout.reads:
+            for span in wire_map.reads:
                 found |= span.holding(await unit.read(span, deadline))
-            if any(found["holding", span.address] != each for span, each in layout.blocks.items()):
+            if any(
+                found["holding", span.address] != each for span, each in wire_map.blocks.items()
+            ):
                 raise Illegal("its SunSpec models have moved")
         except Illegal:
             unit.identified = None
             raise
         unit.known, unit.identified = found, self.link.epoch
-        for span in layout.enable_reads:
+        for span in wire_map.enable_reads:
             await unit.read_back(span, deadline)
 
     async def _discover(self, deadline: float) -> None:
@@ -113,7 +122,7 @@ class Device:
             return self._walked[span]
 
         try:
-            self.layout = await sunspec.discover(read, self._template, self._options)
+            self.wire_map = await sunspec.discover(read, self._template, self._options)
         except Late:
             raise
         except Fault as fault:
@@ -123,26 +132,26 @@ class Device:
 
     async def held(self, deadline: float) -> float:
         """The set-point in force. NaN if it cannot be read, or if the device is on its own law."""
-        layout, unit = self.layout, self.unit
-        if any(unit.holds(gate) is False for gate in layout.gates):
+        wire_map, unit = self.wire_map, self.unit
+        if any(unit.holds(gate) is False for gate in wire_map.gates):
             self.away = False
             return math.nan if self._last is None else self._neutral
-        if not layout.polls_command:
+        if not wire_map.polls_command:
             async with self.link.turn(unit.number):
-                if not await unit.read_back(layout.command_span, deadline):
+                if not await unit.read_back(wire_map.command_span, deadline):
                     return math.nan
         if self._last and unit.holds(self._last[0]):
             return self._last[1]  # without the register's rounding
-        value = decode(layout.command, unit.known)
+        value = decode(wire_map.command, unit.known)
         self.away = value != self._neutral
-        self._seemed_lost = self._last is not None and not layout.polls_command
+        self._seemed_lost = self._last is not None and not wire_map.polls_command
         return value
 
     async def lacking(self) -> str | None:
         """Reads the command and heartbeat registers, and says if the device has no such ones."""
-        spans = [self.layout.command_span]
+        spans = [self.wire_map.command_span]
         spans += (
-            [] if self.layout.heartbeat is None else [Span("holding", self.layout.heartbeat, 1)]
+            [] if self.wire_map.heartbeat is None else [Span("holding", self.wire_map.heartbeat, 1)]
         )
         try:
             async with self.link.turn(self.unit.number):
@@ -158,8 +167,8 @@ class Device:
         Otherwise it may be at neutral by now, and no other value is near to both.
         """
         present = self.delivered and self.unit.answering
-        known = was_read or present or not self.layout.has_watchdog
-        harmless = value == self._neutral and not self.layout.by_heading
+        known = was_read or present or not self.wire_map.has_watchdog
+        harmless = value == self._neutral and not self.wire_map.by_heading
         return (known or harmless) and not self._is_lost
 
     async def command(self, value: float, deadline: float) -> None:
@@ -171,18 +180,18 @@ class Device:
         async with self.link.turn(unit.number):
             if self._template.discover and not unit.is_current(unit.identified):
                 await self._read_all(deadline)  # another device may have taken its address
-            layout, was_safe = self.layout, not self.unsafe
-            if layout.has_watchdog:
+            wire_map, was_safe = self.wire_map, not self.unsafe
+            if wire_map.has_watchdog:
                 await self._arm(deadline)
             if self.unsafe and (was_safe or not self.away):
                 raise Withheld(f"it is not steered: {self.unsafe}")
-            setpoint = (layout.command.address, self._encoded(value))
+            setpoint = (wire_map.command.address, self._encoded(value))
             changed = not unit.holds(setpoint)
-            writes = [setpoint] if changed or not layout.map.flash else []
+            writes = [setpoint] if changed or not wire_map.map.flash else []
             gates = [
                 gate
-                for gate in (() if self.unsafe else layout.gates)
-                if not unit.holds(gate) or (changed and gate in layout.latches)
+                for gate in (() if self.unsafe else wire_map.gates)
+                if not unit.holds(gate) or (changed and gate in wire_map.latches)
             ]
             if gates:
                 await self._enable(writes, gates, deadline)
@@ -191,7 +200,7 @@ class Device:
 
     async def _enable(self, writes: list[Write], gates: list[Write], deadline: float) -> None:
         """In the wrong mode, an enable would put some other value in force."""
-        unit, enable = self.unit, self.layout.gates[-1]
+        unit, enable = self.unit, self.wire_map.gates[-1]
         if self._gates.is_due():
             self.away = True
             for write in writes:
@@ -206,28 +215,30 @@ class Device:
         self, writes: list[Write], setpoint: Write, value: float, deadline: float
     ) -> None:
         """The set-point is in force even if the heartbeat after it fails."""
-        layout, unit = self.layout, self.unit
-        writes, beats = writes + layout.strobes, []
-        if layout.heartbeat is not None:
+        wire_map, unit = self.wire_map, self.unit
+        writes, beats = writes + wire_map.strobes, []
+        if wire_map.heartbeat is not None:
             self._beat = self._beat % 0x7FFF + 1
-            beats = [(layout.heartbeat, [self._beat])]
+            beats = [(wire_map.heartbeat, [self._beat])]
         requests, needed = unit.requests(writes + beats), len(unit.requests(writes))
         self.away = True
         for request in requests[:needed]:
             await unit.write(request, deadline)
         self.delivered, self._last = True, (setpoint, value)
-        self.away = layout.by_heading or setpoint[1] != self._encoded(self._neutral)
+        self.away = wire_map.by_heading or setpoint[1] != self._encoded(self._neutral)
         for request in requests[needed:]:
             await unit.write(request, deadline)
         if self.away and self._seemed_lost and unit.speed is None:
             with suppress(Fault):  # some registers read as zero, whatever they were sent
-                if await unit.read_back(layout.command_span, deadline) and not unit.holds(setpoint):
-                    unit.write_only.add(layout.command_span)
+                if await unit.read_back(wire_map.command_span, deadline) and not unit.holds(
+                    setpoint
+                ):
+                    unit.write_only.add(wire_map.command_span)
                 self._seemed_lost = False
 
     async def _arm(self, deadline: float) -> None:
         """Write the settings that differ, and see that they stay."""
-        due = [each for each in self.layout.settings if not self.unit.holds(each)]
+        due = [each for each in self.wire_map.settings if not self.unit.holds(each)]
         if not due or self._settings.is_due():
             try:
                 self._settings.note(await self.unit.write_to_stay(due, deadline))
@@ -235,8 +246,8 @@ class Device:
                 self._settings.note(f"it refuses a setting ({refusal})")
 
     def _encoded(self, value: float) -> list[int]:
-        command = self.layout.command
-        if self.layout.by_heading:
+        command = self.wire_map.command
+        if self.wire_map.by_heading:
             value = round(value, 6) % 360
             low, high = command.reach()
             if high < value:  # a register that runs from −180° to 180°, or stops short of 360°

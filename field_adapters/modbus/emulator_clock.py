@@ -6,7 +6,7 @@ before it commands it.
 
 import struct
 
-from wakegrid.field_adapters.modbus.layout import Span
+from wakegrid.field_adapters.modbus.wire_map import Span
 
 SPAN = Span("input", 65000, 8)
 FAULT_REGISTER = 65010  # holding: write a fault's number to switch it on, and 0 to switch it off

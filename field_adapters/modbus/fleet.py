@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.arrays import Bools, Floats, Floats2
+from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
 from wakegrid.field_adapters.modbus.device import Device, Withheld
 from wakegrid.field_adapters.modbus.link import Fault, Illegal, Late, Unconfirmed
 

@@ -12,8 +12,8 @@ from typing import Any
 from pymodbus import FramerType, ModbusException
 from pymodbus.client import AsyncModbusSerialClient, AsyncModbusTcpClient, AsyncModbusTlsClient
 
-from wakegrid.field_adapters.modbus.layout import Span
 from wakegrid.field_adapters.modbus.settings import Endpoint
+from wakegrid.field_adapters.modbus.wire_map import Span
 
 REDIAL_S = 1.0  # after a peer refused or dropped the connection
 WAKE_S = 5.0  # for which a device may ignore a new connection

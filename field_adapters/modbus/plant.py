@@ -13,10 +13,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from wakegrid.controller.arrays import Bools, Floats, Floats2
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.reporting.results import Results
-from wakegrid.controller.setup import Setup
+from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
 from wakegrid.field_adapters.modbus.claims import allow_sockets, claim
 from wakegrid.field_adapters.modbus.device import Device
 from wakegrid.field_adapters.modbus.fleet import Fleet
@@ -44,8 +44,10 @@ class ModbusPlant:
         self.wall_period_s = setup.period_s / options.speed if options.speed else None
         self._log = setup.log
         self.command = setup.task.command.name
-        self.signals = list(dict.fromkeys(name for _, layout in listed for name in layout.names))
-        self.takes = [layout.map.command[0] for _, layout in listed]
+        self.signals = list(
+            dict.fromkeys(name for _, wire_map in listed for name in wire_map.names)
+        )
+        self.takes = [wire_map.map.command[0] for _, wire_map in listed]
         self._own = setup.own
         allow_sockets(3 * len(listed))
         links, limits = self._links(options), setup.task.command
@@ -53,17 +55,17 @@ class ModbusPlant:
         self._devices = [
             Device(
                 each,
-                layout,
-                Unit(links[each.endpoint], each.unit, layout.map, expected),
+                wire_map,
+                Unit(links[each.endpoint], each.unit, wire_map.map, expected),
                 setup.period_s,
                 float(neutral),
             )
-            for (each, layout), neutral in zip(listed, limits.neutral, strict=True)
+            for (each, wire_map), neutral in zip(listed, limits.neutral, strict=True)
         ]
         self._inside = np.transpose(
             [
-                ends if layout.by_heading else layout.command.inside(*ends)
-                for (_, layout), *ends in zip(listed, limits.low, limits.high, strict=True)
+                ends if wire_map.by_heading else wire_map.command.inside(*ends)
+                for (_, wire_map), *ends in zip(listed, limits.low, limits.high, strict=True)
             ]
         )
         self._fleet = Fleet(self._devices, self.signals, self.wall_period_s, setup.log)
@@ -207,14 +209,14 @@ class ModbusPlant:
         return self._wait(examine())
 
     def describe(self, results: Results) -> None:
-        found = Counter(device.layout.remark for device in self._devices)
+        found = Counter(device.wire_map.remark for device in self._devices)
         for remark, count in found.most_common(5):
             if remark:
-                first = next(each.name for each in self._devices if each.layout.remark == remark)
+                first = next(each.name for each in self._devices if each.wire_map.remark == remark)
                 others = f" and {count - 1} more" if count > 1 else ""
                 results.notes.append(f"SunSpec, on {first}{others}: {remark}.")
         unwatched = [
-            each.name for each in self._devices if not (each.layout.has_watchdog or each.unsafe)
+            each.name for each in self._devices if not (each.wire_map.has_watchdog or each.unsafe)
         ]
         if unwatched:
             results.notes.append(

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from wakegrid.controller.api.options import InputFile, Options, locate, validate
+from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.errors import suggest
 from wakegrid.controller.inputs.yaml_file import read_yaml
-from wakegrid.controller.options import InputFile, Options, locate, validate
-from wakegrid.controller.setup import Setup
-from wakegrid.field_adapters.modbus.layout import Layout
 from wakegrid.field_adapters.modbus.register_map import RegisterMap
+from wakegrid.field_adapters.modbus.wire_map import WireMap
 
 MAX_DEVICES = 5000
 MIN_WALL_PERIOD_S = 0.005
@@ -132,19 +132,19 @@ def read_map(path: Path) -> RegisterMap:
     return validate(RegisterMap, document.data, document)
 
 
-def roster(options: ModbusOptions, setup: Setup) -> list[tuple[DeviceOptions, Layout]]:
-    """Each agent's device and layout, in the task's order. Raises ValueError if they do not fit."""
+def roster(options: ModbusOptions, setup: Setup) -> list[tuple[DeviceOptions, WireMap]]:
+    """Each agent's device and map, in the task's order. Raises ValueError if they do not fit."""
     by_name, agents = {each.name: each for each in options.devices}, setup.agents
     problems = [
         f"the device {name} is not an agent; {suggest(name, agents)}"
         for name in by_name.keys() - set(agents)
     ]
     problems += [f"the agent {name} has no device" for name in agents if name not in by_name]
-    layouts = {}
+    wire_maps = {}
     for name in dict.fromkeys(each.map for each in options.devices):
         try:
             assert setup.registry
-            layout = layouts[name] = Layout(
+            wire_map = wire_maps[name] = WireMap(
                 options.maps.get(name) or read_map(setup.registry.resolve("map", name))
             )
         except LookupError as error:
@@ -154,11 +154,13 @@ def roster(options: ModbusOptions, setup: Setup) -> list[tuple[DeviceOptions, La
             continue
         needed = [each.name for each in setup.task.signals if not each.optional]
         problems += [
-            f"the map {name} lacks the signal {each}" for each in needed if each not in layout.names
+            f"the map {name} lacks the signal {each}"
+            for each in needed
+            if each not in wire_map.names
         ]
-        if layout.command_name != setup.task.command.name:
+        if wire_map.command_name != setup.task.command.name:
             problems.append(f"the map {name} lacks the command {setup.task.command.name}")
-        if options.clock == "lockstep" and layout.heartbeat is None and layout.map.flash:
+        if options.clock == "lockstep" and wire_map.heartbeat is None and wire_map.map.flash:
             problems.append(f"in lockstep, the map {name} needs a heartbeat, as it is in flash")
     if options.speed and setup.period_s / options.speed < MIN_WALL_PERIOD_S:
         problems.append(f"a cycle may not be shorter than {MIN_WALL_PERIOD_S} s on the wall clock")
@@ -178,5 +180,5 @@ def roster(options: ModbusOptions, setup: Setup) -> list[tuple[DeviceOptions, La
                 devices, network.nominal_voltage_v, network.rating_va, strict=True
             )
         ]
-    scaled = cache(lambda name, volts: Layout(layouts[name].map.at_voltage(volts)))
+    scaled = cache(lambda name, volts: WireMap(wire_maps[name].map.at_voltage(volts)))
     return [(each, scaled(each.map, each.nominal_voltage_v)) for each in devices]

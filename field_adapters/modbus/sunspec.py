@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from wakegrid.field_adapters.modbus.layout import Layout, Span
 from wakegrid.field_adapters.modbus.link import Fault, Illegal
 from wakegrid.field_adapters.modbus.register_map import MAX_READ, RegisterMap
 from wakegrid.field_adapters.modbus.settings import DeviceOptions
+from wakegrid.field_adapters.modbus.wire_map import Span, WireMap
 
 BASES, MARKER, END, MAX_MODELS = (40000, 0, 50000), [0x5375, 0x6E53], 0xFFFF, 200
 METERS, CONTROLS, RATINGS = (701, 103, 102, 101, 113, 112, 111), (704, 123), (702, 121, 120)
@@ -143,7 +143,7 @@ class Model:
         return self.address + _definition(self.id)[0][name][0]
 
 
-async def discover(read: Read, template: RegisterMap, device: DeviceOptions) -> Layout:
+async def discover(read: Read, template: RegisterMap, device: DeviceOptions) -> WireMap:
     """`template` gives what a device does not: the reversion time, and how it is spoken to."""
     ids, models = await _walk(read, min(template.max_registers, MAX_READ))
     meter = next((models[each] for each in METERS if each in models), None)
@@ -177,7 +177,7 @@ async def discover(read: Read, template: RegisterMap, device: DeviceOptions) -> 
         "discover": None,
         "revert_after_s": template.revert_after_s if timed else None,
     }
-    return Layout(
+    return WireMap(
         RegisterMap.model_validate(found),
         blocks={
             meter.span(list(signals.values())): meter.id,

@@ -4,9 +4,9 @@ import math
 from contextlib import suppress
 
 from wakegrid.field_adapters.modbus import emulator_clock
-from wakegrid.field_adapters.modbus.layout import Registers, Span, Write, joined, span_of
 from wakegrid.field_adapters.modbus.link import Fault, Illegal, Link, NoReply
 from wakegrid.field_adapters.modbus.register_map import RegisterMap
+from wakegrid.field_adapters.modbus.wire_map import Registers, Span, Write, joined, span_of
 
 MAX_WRITE = 123  # registers in one request, by the Modbus specification
 

@@ -1,1 +1,1 @@
-"""Built-in guards."""
+"""The guard that fits any task, and what the others share."""

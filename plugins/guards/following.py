@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from wakegrid.controller.arrays import Floats, Floats2
-from wakegrid.controller.compiled import inline
+from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.controller.numerics.compiled import inline
 
 GAP, ASTRAY, RESTING, STRIKES, OBEDIENT = range(5)  # rows of a guard's record; times in periods
 PATIENCE, SHARE, FIRST_REST, LONGEST_REST = range(4)  # the timing

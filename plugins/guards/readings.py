@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller import options
-from wakegrid.controller.arrays import Floats, Floats2, Floats3, Ints
-from wakegrid.controller.compiled import in_place
-from wakegrid.controller.edits.change import Portable
-from wakegrid.controller.protocols import Trip
-from wakegrid.controller.setup import Setup
-from wakegrid.controller.step import Response, Step
+from wakegrid.controller.api import options
+from wakegrid.controller.api.change import Portable
+from wakegrid.controller.api.protocols import Trip
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api.step import Response, Step
+from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, Ints
+from wakegrid.controller.numerics.compiled import in_place
 from wakegrid.plugins.guards.verdicts import trip_each
 
 

@@ -5,13 +5,13 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from wakegrid.controller.arrays import Floats2, Ints2
-from wakegrid.controller.compiled import inline
-from wakegrid.controller.edits.change import Portable
-from wakegrid.controller.protocols import Trip
-from wakegrid.controller.reporting.results import Results
-from wakegrid.controller.setup import Setup
-from wakegrid.controller.step import Response
+from wakegrid.controller.api.change import Portable
+from wakegrid.controller.api.protocols import Trip
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api.step import Response
+from wakegrid.controller.numerics.arrays import Floats2, Ints2
+from wakegrid.controller.numerics.compiled import inline
 
 # The evidence must last a minute, which outlasts a gust, but within so many readings.
 EVIDENCE_S, FEWEST_READINGS, MOST_READINGS = 60.0, 3, 10

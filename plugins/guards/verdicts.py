@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from wakegrid.controller.arrays import Ints
-from wakegrid.controller.protocols import Trip
-from wakegrid.controller.step import Response
+from wakegrid.controller.api.protocols import Trip
+from wakegrid.controller.api.step import Response
+from wakegrid.controller.numerics.arrays import Ints
 
 
 def trip_each(verdict: Ints, reasons: Sequence[tuple[Response, str]], trip: Trip) -> None:

@@ -1,1 +1,1 @@
-"""Built-in learners and baselines."""
+"""The learners that fit any task."""

@@ -8,15 +8,15 @@ import networkx as nx
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller.arrays import Floats, Floats2, Ints, Ints2, State
-from wakegrid.controller.edits.change import Change, renumbered
-from wakegrid.controller.graph import Neighbourhoods, within_hops
-from wakegrid.controller.options import Options
-from wakegrid.controller.reporting.results import Map, Results
-from wakegrid.controller.saved import Saved, require_indices
-from wakegrid.controller.setup import Setup
-from wakegrid.controller.step import Observation
-from wakegrid.controller.streams import agent_streams
+from wakegrid.controller.api.change import Change, renumbered
+from wakegrid.controller.api.options import Options
+from wakegrid.controller.api.results import Map, Results
+from wakegrid.controller.api.saved import Saved, require_indices
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api.step import Observation
+from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints, Ints2, State
+from wakegrid.controller.numerics.graph import Neighbourhoods, within_hops
+from wakegrid.controller.numerics.streams import agent_streams
 from wakegrid.plugins.learners import q_update, ranks
 
 

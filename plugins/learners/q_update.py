@@ -4,9 +4,17 @@ import math
 
 import numpy as np
 
-from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, Ints2, Streams
-from wakegrid.controller.compiled import in_place, inline
-from wakegrid.controller.streams import choose, uniform
+from wakegrid.controller.numerics.arrays import (
+    Bools,
+    Floats,
+    Floats2,
+    Floats3,
+    Ints,
+    Ints2,
+    Streams,
+)
+from wakegrid.controller.numerics.compiled import in_place, inline
+from wakegrid.controller.numerics.streams import choose, uniform
 
 VALUE, VISITS, LAST_VISIT = range(3)  # a row of the pool holds these, by action
 DISCOUNT, GAIN, TEMPERATURE, FLOOR, STAY, STAY_WEIGHT, LOG_FLOOR = range(7)  # the settings

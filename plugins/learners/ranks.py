@@ -7,7 +7,7 @@ path, and (B) no two ancestors of a node share one.
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller.arrays import Floats, Ints
+from wakegrid.controller.numerics.arrays import Floats, Ints
 
 SLOWEST, FASTEST = 1.0, 0.51
 

@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from wakegrid.controller import Advice, InputError, Response, Saved, conformance, init
+from wakegrid.controller.commands.starters import free_ports
 from wakegrid.controller.conformance import ConformanceError
 from wakegrid.controller.conformance.register_map import emulated
-from wakegrid.controller.registry import Registry
-from wakegrid.controller.starters import free_ports
+from wakegrid.controller.site.registry import Registry
 
 LINE = Path(__file__).parents[2] / "examples" / "line_of_eight"
 Line, KeepFirstOn = map(runpy.run_path(str(LINE / "line.py")).get, ("Line", "KeepFirstOn"))

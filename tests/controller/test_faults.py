@@ -19,10 +19,11 @@ import pandas as pd
 import pytest
 import yaml
 
-from wakegrid.controller import check, compare, compiled, export, init, load_site, report, run
+from wakegrid.controller import check, compare, export, init, load_site, report, run
 from wakegrid.controller.errors import InputError, RunError
-from wakegrid.controller.live.snapshot import Layout, Snapshot
+from wakegrid.controller.live.snapshot import Outline, Snapshot
 from wakegrid.controller.live.view import View
+from wakegrid.controller.numerics import compiled
 from wakegrid.controller.store.events import Events
 from wakegrid.controller.sweep.summary import write_summary
 from wakegrid.field_adapters.modbus.codec import Codec
@@ -216,7 +217,7 @@ def test_odd_names_stay_text(tmp_path, command):
 
 def test_a_name_stays_text_on_the_live_page_and_in_trials(tmp_path):
     name, yes, held = "=<img src=x>", np.ones(1, bool), np.ones(1, int)
-    view = View(Layout(name, [name], ["power_w"], [True], "yaw", yes, True, None, [[0], [0]]))
+    view = View(Outline(name, [name], ["power_w"], [True], "yaw", yes, True, None, [[0], [0]]))
     devices = (np.ones((1, 1)), np.zeros(1), yes, held, {0: name}, {0: name}, {name: 1})
     parts = view.parts(Snapshot(0, 1e9, "running", name, 1, None, {}, *devices, "{}"))
     assert "=&lt;img" in parts["rows"] and "<img" not in view.page() + "".join(parts.values())

@@ -18,22 +18,23 @@ import pandas as pd
 import pytest
 
 from wakegrid import controller
-from wakegrid.controller import field, starters
-from wakegrid.controller.cadence import Cadence
-from wakegrid.controller.emulation import emulator_process
+from wakegrid.controller.commands import starters
+from wakegrid.controller.commands.emulate import emulator_process
 from wakegrid.controller.errors import InputError, RunError
-from wakegrid.controller.store import checkpoint, field_record
+from wakegrid.controller.runtime import field, field_record
+from wakegrid.controller.runtime.cadence import Cadence
+from wakegrid.controller.store import checkpoint
 from wakegrid.controller.store.columns import Columns
 from wakegrid.controller.store.journal import Journal, command_journal
 from wakegrid.controller.store.recorder import Recorder
-from wakegrid.plugins.advisors import uplift
+from wakegrid.plugins.wind.toggle import uplift
 
 COMMAND = "yaw_offset_cmd_deg"
 PLUGIN = """
 import numpy as np
 from field_bench import bench
 
-from wakegrid.controller.hookspecs import hookimpl
+from wakegrid.controller import hookimpl
 from wakegrid.controller.options import Options
 
 
@@ -123,7 +124,7 @@ def bench(site, farm_file, tmp_path, monkeypatch):
     monkeypatch.setattr(
         field, "Cadence", lambda period_s, _: Cadence(period_s, sleep, lambda: now[0])
     )
-    monkeypatch.setattr("wakegrid.controller.reporting.publish.write_report", lambda *_: None)
+    monkeypatch.setattr("wakegrid.controller.runtime.publish.write_report", lambda *_: None)
     state.run = run
     return state
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from wakegrid.controller.cadence import Cadence
+from wakegrid.controller.runtime.cadence import Cadence
 
 
 def starts(work_s, oversleep_s=()):

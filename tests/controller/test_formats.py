@@ -24,7 +24,7 @@ def test_a_folder_of_format_1_opens(tmp_path, monkeypatch, learner):
     if learner != "scalable_actor_critic":
         table = pd.read_csv(export(out, tmp_path / "again.csv"))
         pd.testing.assert_frame_equal(table, pd.read_csv(tmp_path / "table.csv"))
-    monkeypatch.setattr("wakegrid.controller.reporting.publish.write_report", lambda *_: None)
+    monkeypatch.setattr("wakegrid.controller.runtime.publish.write_report", lambda *_: None)
     run(out / "site.yaml", steps=5, from_run=out, out=tmp_path / "heir")
     before, first = pd.read_parquet(out / "steps"), next((out / "steps").iterdir())
     written = first.stat().st_mtime_ns

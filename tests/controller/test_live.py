@@ -19,9 +19,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from wakegrid import controller
+from wakegrid.controller.api.results import Chart, Line, Map, Results
 from wakegrid.controller.live import feed
 from wakegrid.controller.reporting.drawing import draw
-from wakegrid.controller.reporting.results import Chart, Line, Map, Results
 
 NASTY = "<img src=x>$a$"
 PLUGIN = f"""
@@ -138,7 +138,7 @@ def test_metrics_health_and_refusals(tanks, tmp_path, monkeypatch):
 def test_a_stuck_then_dead_server_changes_nothing(site, tmp_path, monkeypatch):
     monkeypatch.setattr(feed, "AT_LEAST_EVERY_S", 0)
     path = site(wind={"markov": {"directions_deg": [266, 270], "speeds_ms": [8], "stay": 0.9}})
-    sent, out, offer = [], tmp_path / "run", feed.Link.offer
+    sent, out, offer = [], tmp_path / "run", feed.ServerProcess.offer
 
     def flood(link, message):
         sent.append(message)
@@ -147,7 +147,7 @@ def test_a_stuck_then_dead_server_changes_nothing(site, tmp_path, monkeypatch):
             os.kill(events(out, "serving")[0]["pid"], number)
         offer(link, message * 1000)  # more than a pipe holds
 
-    monkeypatch.setattr(feed.Link, "offer", flood)
+    monkeypatch.setattr(feed.ServerProcess, "offer", flood)
     watched = controller.run(path, steps=2000, out=out, serve=0).summary
     alone = controller.run(path, steps=2000, out=tmp_path / "alone").summary
     assert watched | {"loop_seconds": 0} == alone | {"loop_seconds": 0}

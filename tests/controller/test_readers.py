@@ -10,15 +10,15 @@ import yaml
 from wakegrid import plugins
 from wakegrid.controller import Setup
 from wakegrid.controller.errors import InputError
-from wakegrid.plugins.advisors.twin.scada import ScadaOptions, read_scada
-from wakegrid.plugins.learners.tables.table_file import read_offsets
-from wakegrid.sim_backends.microgrid.island import Island
-from wakegrid.sim_backends.microgrid.pandapower_file import open_network
-from wakegrid.sim_backends.microgrid.profiles import Profile, ProfileOptions
-from wakegrid.sim_backends.wind.farm import load_farm
-from wakegrid.sim_backends.wind.inflow import Series, WindOptions
+from wakegrid.plugins.wind.learners.table_file import read_offsets
+from wakegrid.plugins.wind.twin.scada import ScadaOptions, read_scada
+from wakegrid.sim_backends.microgrid.model.island import Island
+from wakegrid.sim_backends.microgrid.model.pandapower_file import open_network
+from wakegrid.sim_backends.microgrid.plant.profiles import Profile, ProfileOptions
+from wakegrid.sim_backends.wind.model.farm import load_farm
+from wakegrid.sim_backends.wind.plant.inflow import Series, WindOptions
 
-STARTER = Path(plugins.__file__).parent / "starters" / "microgrid"
+STARTER = Path(plugins.__file__).parent / "voltage" / "starter"
 RAD = math.pi / 180
 
 

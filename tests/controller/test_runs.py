@@ -12,7 +12,8 @@ MARKOV = {"markov": {"directions_deg": [266, 270, 274], "speeds_ms": [7, 9], "st
 # Checkpoints after every block, and is killed with a block on disk that no checkpoint covers.
 KILLED = """
 import os, signal, sys
-from wakegrid.controller import run, simulation
+from wakegrid.controller import run
+from wakegrid.controller.runtime import simulation
 from wakegrid.controller.store import checkpoint
 
 simulation.CHECKPOINT_S, simulation.CHECKPOINT_SHARE = 0, 1e9

@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from wakegrid.controller.commands.starters import free_ports
 from wakegrid.controller.conformance.register_map import emulated
-from wakegrid.controller.starters import free_ports
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
 

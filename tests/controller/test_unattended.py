@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 import yaml
 
-from wakegrid.controller import InputError, clock, export, field, run
-from wakegrid.controller.store import checkpoint, field_record
+from wakegrid.controller import InputError, export, run
+from wakegrid.controller.runtime import clock, field, field_record
+from wakegrid.controller.store import checkpoint
 
 Q = {"learner": {"kind": "network_mql"}}
 

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from wakegrid.controller.step import Response
+from wakegrid.controller.api.step import Response
 
 OK, HOLD, SAFE, OUT = Response
 

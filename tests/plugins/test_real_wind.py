@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from wakegrid.controller import InputError, Observation, Setup, export, load_site, run
-from wakegrid.controller.assembly import assemble
-from wakegrid.controller.loop import Loop
-from wakegrid.controller.transfer import start_from
-from wakegrid.plugins.learners.tables.adaptive import Prior
+from wakegrid.controller.runtime.loop import Loop
+from wakegrid.controller.site.assembly import assemble
+from wakegrid.controller.site.transfer import start_from
+from wakegrid.plugins.wind.learners.adaptive import Prior
 
 SENSORS = {"north_bias_deg": [5, 4, 3], "vane_bias_deg": [3, -2, 0], "power_noise": 0.03}
 HEADER = "wind_direction_deg,wind_speed_ms,T01,T02,T03\n"

@@ -5,8 +5,8 @@ import pytest
 from pydantic import ValidationError
 
 from wakegrid.controller import InputError
-from wakegrid.plugins.advisors.twin.scada import ScadaOptions, read_scada
-from wakegrid.sim_backends.wind.farm import load_farm
+from wakegrid.plugins.wind.twin.scada import ScadaOptions, read_scada
+from wakegrid.sim_backends.wind.model.farm import load_farm
 
 NAN = np.nan
 LONG = """Timestamp,Turbine,Power (kW),Wind speed (m/s),Wind direction (°),Nacelle position,Status

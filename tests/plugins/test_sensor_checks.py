@@ -8,8 +8,8 @@ import yaml
 from structlog.testing import CapturingLogger
 
 from wakegrid.controller import Response, Setup, init, load_site
-from wakegrid.controller.assembly import assemble
-from wakegrid.controller.loop import Loop
+from wakegrid.controller.runtime.loop import Loop
+from wakegrid.controller.site.assembly import assemble
 
 NOISE = {"direction_noise_deg": 2, "speed_noise": 0.03, "power_noise": 0.06}
 

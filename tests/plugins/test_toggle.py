@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from wakegrid.controller import InputError, Setup, Step, run
-from wakegrid.controller.reporting.results import Results
+from wakegrid.controller.api.results import Results
 from wakegrid.controller.store.checkpoint import pack, unpack
-from wakegrid.plugins.advisors import uplift
-from wakegrid.plugins.advisors.toggle import Toggle
-from wakegrid.plugins.tasks.wake_steering.task import WakeSteering
+from wakegrid.plugins.wind.task.wake_steering import WakeSteering
+from wakegrid.plugins.wind.toggle import uplift
+from wakegrid.plugins.wind.toggle.advisor import Toggle
 
 NAN = np.nan
 

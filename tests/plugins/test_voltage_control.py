@@ -8,10 +8,11 @@ import pytest
 import yaml
 
 from wakegrid.controller import InputError, Observation, Setup, Spaces, check, init, run
-from wakegrid.controller.step import Response
+from wakegrid.controller.api.step import Response
 from wakegrid.plugins.learners.actor_critic.learner import ScalableActorCritic
-from wakegrid.plugins.tasks.voltage_control import laws
-from wakegrid.sim_backends.microgrid import baselines, feeder
+from wakegrid.plugins.voltage import laws
+from wakegrid.sim_backends.microgrid.model import feeder
+from wakegrid.sim_backends.microgrid.plant import baselines
 
 OK, HOLD, SAFE, OUT = Response
 

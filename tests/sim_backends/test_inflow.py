@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from wakegrid.controller import Setup
-from wakegrid.sim_backends.wind.inflow import WindOptions, inflow_for
+from wakegrid.sim_backends.wind.plant.inflow import WindOptions, inflow_for
 
 
 def test_markov_wind_stays_as_often_as_asked_and_moves_to_neighbours():

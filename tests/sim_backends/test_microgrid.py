@@ -10,12 +10,12 @@ import yaml
 from scipy.optimize import fsolve
 
 from wakegrid.controller import InputError, Setup, init, run
-from wakegrid.controller.step import Response
-from wakegrid.sim_backends.microgrid import feeder
-from wakegrid.sim_backends.microgrid.island import Island
-from wakegrid.sim_backends.microgrid.network import ACTIVE, FREQUENCY, REACTIVE, VOLTAGE
-from wakegrid.sim_backends.microgrid.pandapower_file import open_network
-from wakegrid.sim_backends.microgrid.plant import MicrogridPlant
+from wakegrid.controller.api.step import Response
+from wakegrid.sim_backends.microgrid.model import feeder
+from wakegrid.sim_backends.microgrid.model.island import Island
+from wakegrid.sim_backends.microgrid.model.network import ACTIVE, FREQUENCY, REACTIVE, VOLTAGE
+from wakegrid.sim_backends.microgrid.model.pandapower_file import open_network
+from wakegrid.sim_backends.microgrid.plant.microgrid_plant import MicrogridPlant
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 ADDED = [{"bus": bus, "p_mw": 0.3, "sn_mva": 0.5} for bus in (5, 9, 14)]
@@ -117,7 +117,7 @@ def test_an_island_agrees_with_the_droop_equations(tmp_path, seed):
     count = len(data["generators"])
     setpoints, factors = rng.uniform(1, 1.1, count), rng.uniform(0.8, 1.2, count + 1)
     found, (expected, losses) = np.zeros((5, count)), droop_solution(data, setpoints, factors)
-    found_losses = Island(path).grid().solve(setpoints, factors, None, found)
+    found_losses = Island(path).switched().solve(setpoints, factors, None, found)
     assert found_losses == pytest.approx(losses, abs=0.05)
     assert (np.abs(found - expected).max(axis=1) < [1e-7, 0.01, 0.01, 1e-7, 1e-7]).all()
 
@@ -139,7 +139,7 @@ def test_a_feeder_agrees_with_pandapower(name, lines_out):
     command = rng.uniform(-0.6, 0.6, count) * network.rating_va
     loads, generation = rng.uniform(0.5, 1.1, len(net.load)), rng.uniform(0.2, 1.5, count)
     found = np.zeros((3, count))
-    losses = network.grid(lines_out).solve(command, loads, generation, found)
+    losses = network.switched(lines_out).solve(command, loads, generation, found)
     net.load["scaling"] *= loads
     net.sgen["p_mw"] *= generation
     net.sgen["q_mvar"], net.sgen["scaling"] = command / 1e6, 1.0
@@ -167,14 +167,16 @@ def test_what_is_not_modelled_is_refused(monkeypatch, change, reason):
     change(net)
     monkeypatch.setattr(feeder, "open_network", lambda _: net)
     with pytest.raises((InputError, ValueError), match=reason):
-        feeder.Feeder("net.json", [feeder.AddedGenerator(**ADDED[0])]).grid()
+        feeder.Feeder("net.json", [feeder.AddedGenerator(**ADDED[0])]).switched()
 
 
 def test_a_saved_network_opens(tmp_path):
     pp.to_json(built_in("cigre_mv"), str(tmp_path / "net.json"))
     saved, original = feeder.Feeder(tmp_path / "net.json"), feeder.Feeder("cigre_mv")
     assert saved.names == original.names
-    np.testing.assert_allclose(saved.grid().flow.state, original.grid().flow.state, atol=1e-6)
+    np.testing.assert_allclose(
+        saved.switched().flow.state, original.switched().flow.state, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("hidden", ["plainly", "in a table", "escaped"])
@@ -279,7 +281,7 @@ def test_an_inverter_keeps_within_its_rating(grid_site, loop_of):
 
 
 def test_a_ring_never_keeps_a_solution_whose_angle_winds(tmp_path):
-    from wakegrid.sim_backends.microgrid.island import Island
+    from wakegrid.sim_backends.microgrid.model.island import Island
 
     count, path = 24, tmp_path / "ring.yaml"
     droop = {"mp_rad_s_per_w": 1e-4, "nq_v_per_var": 1e-5, "rating_va": 1e5}
@@ -294,7 +296,7 @@ def test_a_ring_never_keeps_a_solution_whose_angle_winds(tmp_path):
         "loads": [{"bus": 0, "r_ohm": 5.0, "x_ohm": 1.0}],
     }
     path.write_text(yaml.safe_dump(ring))
-    grid, (first, again) = Island(path).grid(), np.zeros((2, 5, count))
+    grid, (first, again) = Island(path).switched(), np.zeros((2, 5, count))
     grid.solve(np.ones(count), np.ones(1), np.ones(count), first)
     grid.flow.state[0] += np.tile(2 * np.pi * (np.arange(count) / count - 1), 2)
     grid.solve(np.ones(count), np.ones(1), np.ones(count), again)

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from wakegrid.controller import Setup, load_site, run
-from wakegrid.controller.assembly import assemble
 from wakegrid.controller.errors import InputError
-from wakegrid.sim_backends.wind.scatter import mean_powers
+from wakegrid.controller.site.assembly import assemble
+from wakegrid.sim_backends.wind.model.scatter import mean_powers
 
 STEADY, WIND = {"speed_ms": 8, "direction_deg": 270}, np.array([[270.0, 8, 0.06]])
 MARKOV = {"directions_deg": [266, 272, 90], "speeds_ms": [0, 7, 9], "stay": 0.7}

@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from wakegrid.controller import InputError, run
-from wakegrid.sim_backends.wind.empirical import EmpiricalWakes
-from wakegrid.sim_backends.wind.farm import load_farm
-from wakegrid.sim_backends.wind.gch import CompiledWakes
-from wakegrid.sim_backends.wind.wakes import FlorisWakes, wakes_for, why_slow
+from wakegrid.sim_backends.wind.model.empirical import EmpiricalWakes
+from wakegrid.sim_backends.wind.model.farm import load_farm
+from wakegrid.sim_backends.wind.model.gch import CompiledWakes
+from wakegrid.sim_backends.wind.model.wakes import FlorisWakes, wakes_for, why_not_compiled
 
 WIND = np.array([[270.0, 8.0, 0.06]])
 SWITCHES = ("secondary_steering", "yaw_added_recovery", "transverse_velocities")
@@ -140,7 +140,10 @@ def test_empirical_gauss_matches_floris(farm_file, seed):
 def test_active_wake_mixing_runs_in_floris(farm_file):
     wake = empirical_wake(np.random.default_rng(0)) | {"enable_active_wake_mixing": True}
     farm = load_farm(farm_file(wake=wake))
-    assert (wakes_for(farm).engine, why_slow(farm)) == ("floris", "it has active wake mixing")
+    assert (wakes_for(farm).engine, why_not_compiled(farm)) == (
+        "floris",
+        "it has active wake mixing",
+    )
 
 
 def test_an_uncovered_model_runs_in_floris_and_says_so(farm_file, site, tmp_path):

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from wakegrid.controller import InputError
-from wakegrid.sim_backends.wind.farm import load_farm
-from wakegrid.sim_backends.wind.wakes import wakes_for
+from wakegrid.sim_backends.wind.model.farm import load_farm
+from wakegrid.sim_backends.wind.model.wakes import wakes_for
 
 EXAMPLES = Path(find_spec("windIO").origin).parent / "examples" / "plant"
 

@@ -7,25 +7,25 @@ from contextlib import suppress
 from wakegrid.field_adapters.modbus import emulator_clock
 from wakegrid.field_adapters.modbus.codec import MAX_EXPONENT, Codec
 from wakegrid.field_adapters.modbus.emulator.settings import FAULTS
-from wakegrid.field_adapters.modbus.layout import Layout, Registers, decode, exponent, offset_of
 from wakegrid.field_adapters.modbus.register_map import Table
+from wakegrid.field_adapters.modbus.wire_map import Registers, WireMap, decode, exponent, offset_of
 
 WATCHDOG_PERIODS = 3  # for a map without revert_after_s
 _FLICKERING = ("wind_direction_deg", "frequency_hz", "active_power_w")
 
 
 class EmulatedDevice:
-    def __init__(self, layout: Layout, period_s: float, neutral: float) -> None:
-        self.layout, self._neutral = layout, neutral
-        self._watchdog_s = layout.map.revert_after_s or WATCHDOG_PERIODS * period_s
-        self.registers = _blank(layout)
-        self.writable = {layout.command.address + word for word in range(layout.command.words)}
+    def __init__(self, wire_map: WireMap, period_s: float, neutral: float) -> None:
+        self.wire_map, self._neutral = wire_map, neutral
+        self._watchdog_s = wire_map.map.revert_after_s or WATCHDOG_PERIODS * period_s
+        self.registers = _blank(wire_map)
+        self.writable = {wire_map.command.address + word for word in range(wire_map.command.words)}
         self.writable |= {
-            address + i for address, words in layout.enables for i in range(len(words))
+            address + i for address, words in wire_map.enables for i in range(len(words))
         }
         self.writable |= {emulator_clock.FAULT_REGISTER, emulator_clock.SKIP_REGISTER}
-        if layout.heartbeat is not None:
-            self.writable.add(layout.heartbeat)
+        if wire_map.heartbeat is not None:
+            self.writable.add(wire_map.heartbeat)
         self.fault: str | None = None  # from the site file; the fault register overrides it
         self.beaten = False  # since the last step
         self.left_behind = False  # lockstep moved on without it, and it has not been read since
@@ -35,11 +35,11 @@ class EmulatedDevice:
         self._changed_s, self._shown_s, self._flickers = 0.0, -1.0, False
         self._heading_deg = math.nan  # while it is commanded
         self._factor_users = Counter(
-            each.scale_factor for each in (*layout.signals.values(), layout.command)
+            each.scale_factor for each in (*wire_map.signals.values(), wire_map.command)
         )
         self._gates = [
             write
-            for write, each in zip(layout.enables, layout.map.enables, strict=True)
+            for write, each in zip(wire_map.enables, wire_map.map.enables, strict=True)
             if not each.setting
         ]
         self._revert()
@@ -61,7 +61,7 @@ class EmulatedDevice:
             return
         if values != self._values:
             self._values, self._changed_s = values, time_s
-        elif time_s - self._changed_s >= self.layout.map.frozen_after_s / 3:
+        elif time_s - self._changed_s >= self.wire_map.map.frozen_after_s / 3:
             self._flickers, self._changed_s = not self._flickers, time_s
         self._shown_s, values = time_s, dict(values)
         if {"yaw_offset_deg", "wind_direction_deg"} <= values.keys():
@@ -71,26 +71,26 @@ class EmulatedDevice:
             values.setdefault("status", 1)
         # A live sensor flickers. Without that, a steady simulation would look like a frozen device.
         if self._flickers:
-            signals = self.layout.signals
+            signals = self.wire_map.signals
             name = next((each for each in _FLICKERING if each in signals), next(iter(signals)))
             step = signals[name].resolution(exponent(signals[name], self.registers))
             values[name] = values.get(name, math.nan) + step
-        for name, codec in self.layout.signals.items():
+        for name, codec in self.wire_map.signals.items():
             if codec.scale_factor is not None and self._factor_users[codec.scale_factor] == 1:
                 self._rescale(codec, values.get(name, math.nan))
             self._store(codec, math.nan if fault == "sleeping" else values.get(name, math.nan))
 
     def written(self, address: int, words: list[int], time_s: float) -> None:
-        layout = self.layout
+        wire_map = self.wire_map
         touched, was_enabled = range(address, address + len(words)), self._is_enabled()
         self.registers.update(
             (("holding", at), word) for at, word in zip(touched, words, strict=True)
         )
-        commanded, beaten = layout.command.address in touched, layout.heartbeat in touched
-        if beaten or (commanded and (layout.heartbeat is None or not self._commanded)):
+        commanded, beaten = wire_map.command.address in touched, wire_map.heartbeat in touched
+        if beaten or (commanded and (wire_map.heartbeat is None or not self._commanded)):
             self._fed_s = time_s
         self._commanded |= commanded
-        if layout.heartbeat is None:  # then a cycle ends when its command takes effect
+        if wire_map.heartbeat is None:  # then a cycle ends when its command takes effect
             gated = any(at in touched for at, _ in self._gates)
             beaten = (commanded or gated) and self._commanded
             beaten &= was_enabled or self._is_enabled()
@@ -105,15 +105,15 @@ class EmulatedDevice:
 
     def setpoint(self, time_s: float, direction_deg: float) -> float:
         """What the device now asks of its plant."""
-        layout, fault = self.layout, self.active_fault
+        wire_map, fault = self.wire_map, self.active_fault
         lapsed = self._commanded and time_s - self._fed_s > self._watchdog_s
         if lapsed or fault == "reboot":
             self.reversions += lapsed
             self._revert()
         if fault != "stuck":
             in_force = self._commanded and self._is_enabled()
-            value = decode(layout.command, self.registers) if in_force else math.nan
-            if layout.by_heading:
+            value = decode(wire_map.command, self.registers) if in_force else math.nan
+            if wire_map.by_heading:
                 self._heading_deg, value = value, offset_of(direction_deg, value)
             self._setpoint = self._neutral if math.isnan(value) else value
         return self._setpoint
@@ -129,7 +129,7 @@ class EmulatedDevice:
 
     def _revert(self) -> None:
         self._commanded = False
-        self._store(self.layout.command, math.nan if self.layout.by_heading else self._neutral)
+        self._store(self.wire_map.command, math.nan if self.wire_map.by_heading else self._neutral)
         for address, words in self._gates:
             self.registers.update((("holding", address + i), 0) for i in range(len(words)))
 
@@ -142,25 +142,25 @@ class EmulatedDevice:
         )
 
 
-def _blank(layout: Layout) -> Registers:
+def _blank(wire_map: WireMap) -> Registers:
     """Every register that the device has. Any other is an illegal address, as in a real one."""
     registers: Registers = {}
 
     def add(table: Table, address: int, count: int) -> None:
         registers.update(((table, at), 0) for at in range(address, address + count))
 
-    for span in (*layout.reads, emulator_clock.SPAN):
+    for span in (*wire_map.reads, emulator_clock.SPAN):
         add(span.table, span.address, span.count)
-    add("holding", layout.command.address, layout.command.words)
-    for span in layout.enable_reads:
+    add("holding", wire_map.command.address, wire_map.command.words)
+    for span in wire_map.enable_reads:
         add("holding", span.address, span.count)
-    for single in (layout.heartbeat, emulator_clock.FAULT_REGISTER, emulator_clock.SKIP_REGISTER):
+    for single in (wire_map.heartbeat, emulator_clock.FAULT_REGISTER, emulator_clock.SKIP_REGISTER):
         if single is not None:
             add("holding", single, 1)
-    for preset in layout.map.presets:
+    for preset in wire_map.map.presets:
         words = [*preset.values, *[0xFFFF] * preset.fill, *[0] * preset.zeros]
-        start = layout.map.wire(preset.address)
+        start = wire_map.map.wire(preset.address)
         registers.update((("holding", start + i), word & 0xFFFF) for i, word in enumerate(words))
-    for address, words in layout.enables:
+    for address, words in wire_map.enables:
         add("holding", address, len(words))
     return registers

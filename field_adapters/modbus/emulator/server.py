@@ -46,8 +46,8 @@ class Servers:
         for unit, index in units.items():
             # pymodbus keeps 2 MB of lists for a device that reaches the emulator's registers. They
             # are filled anew for each read, so devices with one map can share them.
-            runtime, layout = server.context.devices[unit], self.world.devices[index].layout
-            runtime.block = self._blocks.setdefault(layout, runtime.block)
+            runtime, wire_map = server.context.devices[unit], self.world.devices[index].wire_map
+            runtime.block = self._blocks.setdefault(wire_map, runtime.block)
         try:
             await server.serve_forever(background=True)
         except RuntimeError:

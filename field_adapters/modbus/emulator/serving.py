@@ -8,13 +8,13 @@ from dataclasses import replace
 from threading import Event
 from typing import Any
 
-from wakegrid.controller import protocols
-from wakegrid.controller.assembly import build, check_fit
+from wakegrid.controller.api import protocols
+from wakegrid.controller.api.options import validate
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.errors import InputError, suggest
-from wakegrid.controller.options import validate
-from wakegrid.controller.reporting.results import Results
-from wakegrid.controller.setup import Setup
-from wakegrid.controller.site import Site, resolve_part
+from wakegrid.controller.site.assembly import build, check_fit
+from wakegrid.controller.site.site_file import Site, resolve_part
 from wakegrid.field_adapters.modbus.claims import allow_sockets
 from wakegrid.field_adapters.modbus.emulator.device import EmulatedDevice
 from wakegrid.field_adapters.modbus.emulator.server import Servers
@@ -49,8 +49,8 @@ def emulate(site: Site, seed: int, stop: Event, ready: Callable[[str], None]) ->
     allow_sockets(4 * len(endpoints))
     neutrals = setup.task.command.neutral.tolist()
     devices = [
-        EmulatedDevice(layout, setup.period_s, each)
-        for (_, layout), each in zip(listed, neutrals, strict=True)
+        EmulatedDevice(wire_map, setup.period_s, each)
+        for (_, wire_map), each in zip(listed, neutrals, strict=True)
     ]
     world = World(plant, devices, options.faults, setup, step_s)
     servers = Servers(world, options, speed, 2 * modbus.timeout_s)

@@ -5,14 +5,14 @@ from typing import Any, Literal
 import networkx as nx
 from pydantic import Field
 
-from wakegrid.controller import options
-from wakegrid.controller.arrays import Floats2, Ints, State
-from wakegrid.controller.edits.change import Change
-from wakegrid.controller.reporting.results import Results
-from wakegrid.controller.saved import Saved
-from wakegrid.controller.setup import Setup
-from wakegrid.controller.step import Observation
-from wakegrid.controller.streams import agent_streams
+from wakegrid.controller.api import options
+from wakegrid.controller.api.change import Change
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.api.saved import Saved
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api.step import Observation
+from wakegrid.controller.numerics.arrays import Floats2, Ints, State
+from wakegrid.controller.numerics.streams import agent_streams
 from wakegrid.plugins.learners.actor_critic.linear import Linear
 from wakegrid.plugins.learners.actor_critic.tabular import Tabular
 

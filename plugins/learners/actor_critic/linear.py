@@ -18,14 +18,22 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, State, Streams
-from wakegrid.controller.compiled import inline, kernel
-from wakegrid.controller.edits.change import Change, renumbered
-from wakegrid.controller.graph import within_hops
-from wakegrid.controller.saved import Saved
-from wakegrid.controller.setup import Setup
-from wakegrid.controller.step import Observation
-from wakegrid.controller.streams import choose, uniform
+from wakegrid.controller.api.change import Change, renumbered
+from wakegrid.controller.api.saved import Saved
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api.step import Observation
+from wakegrid.controller.numerics.arrays import (
+    Bools,
+    Floats,
+    Floats2,
+    Floats3,
+    Ints,
+    State,
+    Streams,
+)
+from wakegrid.controller.numerics.compiled import inline, kernel
+from wakegrid.controller.numerics.graph import within_hops
+from wakegrid.controller.numerics.streams import choose, uniform
 
 STEP_SIZE = 0.25  # of the range of actions, at a correlation of 1 between action and TD error
 NARROWING_BATCHES = 400  # over which the excess width falls by a factor of e

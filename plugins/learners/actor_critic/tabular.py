@@ -10,14 +10,23 @@ from typing import Any
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, Ints2, State, Streams
-from wakegrid.controller.compiled import kernel
-from wakegrid.controller.edits.change import Change, renumbered
-from wakegrid.controller.graph import within_hops
-from wakegrid.controller.saved import Saved, require_indices
-from wakegrid.controller.setup import Setup
-from wakegrid.controller.step import Observation
-from wakegrid.controller.streams import choose, uniform
+from wakegrid.controller.api.change import Change, renumbered
+from wakegrid.controller.api.saved import Saved, require_indices
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api.step import Observation
+from wakegrid.controller.numerics.arrays import (
+    Bools,
+    Floats,
+    Floats2,
+    Floats3,
+    Ints,
+    Ints2,
+    State,
+    Streams,
+)
+from wakegrid.controller.numerics.compiled import kernel
+from wakegrid.controller.numerics.graph import within_hops
+from wakegrid.controller.numerics.streams import choose, uniform
 
 MAX_ENTRIES = 25_000_000
 STEP_SIZE = 30.0

@@ -1,0 +1,1 @@
+"""What a plugin sees. Its public names are imported from `wakegrid.controller`."""

@@ -1,0 +1,70 @@
+"""What a part is told when it is built."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from threading import Thread
+from typing import Any, TypeVar
+
+import numpy as np
+import structlog
+
+from wakegrid.controller.numerics.arrays import Bools
+from wakegrid.controller.site.registry import Registry
+
+T = TypeVar("T")
+
+
+def _silent() -> Any:
+    return structlog.wrap_logger(structlog.ReturnLogger(), processors=[lambda *_: ""])
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Nothing here comes from the `plant:` block, which the controller may not see."""
+
+    period_s: float
+    seed: int = 0
+    log: Any = field(default_factory=_silent)  # a structlog logger, writing to events.jsonl
+    task: Any = None  # the built task; None while the task itself is built
+    learner: Any = None  # the built learner, for advisors
+    only: Bools | None = None  # the agents that this process controls, under `--agents`
+    write: bool = False  # may the plant write to devices?
+    episode_steps: int | None = None  # a simulator is reset this often
+    real_time: bool = False
+    registry: Registry | None = None
+
+    @property
+    def agents(self) -> Sequence[str]:
+        return self.task.agents
+
+    @property
+    def own(self) -> Bools:
+        """The agents that this process controls: `only`, or else all."""
+        return np.ones(len(self.agents), dtype=np.bool_) if self.only is None else self.only
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        """A generator that depends only on the run's seed and on `purpose`."""
+        return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
+
+    def submit(self, work: Callable[[], T]) -> "Future[T]":
+        """Run `work` off the loop in real time, and at once, so reproducibly, otherwise."""
+        future: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+        if self.real_time:
+            Thread(target=run, daemon=True).start()
+        else:
+            run()
+        return future
+
+
+def numbered(prefix: str, count: int) -> list[str]:
+    """T01, T02, …, with a third digit only from the hundredth."""
+    return [f"{prefix}{number:02d}" for number in range(1, count + 1)]

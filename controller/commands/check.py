@@ -1,0 +1,79 @@
+"""`check`: everything that can be known about a site without commanding it."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wakegrid.controller.api.results import Grid, Results
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.errors import InputError
+from wakegrid.controller.site.assembly import Parts, assemble
+from wakegrid.controller.site.site_file import load_site
+
+
+def check(site: str | Path, overrides: Mapping[str, Any] | None = None) -> Results:
+    """Build every part and read the plant once. Never writes.
+
+    Problems with the files raise InputError. Problems with the readings are returned in
+    `figures["problems"]`, beside the table that shows them.
+    """
+    loaded = load_site(site, overrides)
+    with closing(assemble(loaded, Setup(loaded.settings.period_s))) as parts:
+        guards = ", ".join(["range", "rate", *(guard.kind for guard in loaded.guards)])
+        results = Results(title=str(site))
+        results.headlines.append(
+            f"{len(parts.task.agents)} agents run {loaded.learner.kind} on {loaded.task.kind} "
+            f"against {loaded.plant.kind}, every {loaded.settings.period_s:g} s. Guards: {guards}."
+        )
+        try:
+            _read_once(parts, results)
+        except OSError as error:
+            raise InputError(f"{loaded.plant.where}: cannot read the plant: {error}") from None
+        for part in parts.named().values():
+            if hasattr(part, "describe"):
+                part.describe(results)
+    return results
+
+
+def _read_once(parts: Parts, results: Results) -> None:
+    _, readings = parts.plant.read()
+    known = {signal.name: signal for signal in parts.task.signals}
+    agents, problems = parts.task.agents, []
+    cells = [[agent] for agent in agents]
+    silent = np.asarray(np.isnan(readings).all(axis=0))
+    for name, values in zip(parts.plant.signals, readings, strict=True):
+        signal = known.get(name)
+        for agent, value in enumerate(values):
+            unit = signal.unit if signal else ""
+            absent = "none" if signal is None or signal.optional else "missing"
+            cells[agent].append(absent if np.isnan(value) else f"{value:,.7g} {unit}".strip())
+            if signal is None or silent[agent]:
+                continue
+            low, high = (
+                np.broadcast_to(end, len(agents))[agent] for end in (signal.low, signal.high)
+            )
+            if 0 < abs(value) < 1e-20:
+                problems.append(f"{agents[agent]}: {name} reads {value:.3g}; check its word order")
+            elif value < low or value > high:
+                problems.append(
+                    f"{agents[agent]}: {name} reads {value:.7g} {unit}, outside {low:.7g} to "
+                    f"{high:.7g}; check "
+                    + (
+                        "the ratings and units in the site's files"
+                        if parts.plant.simulated
+                        else "its type, scale and word order"
+                    )
+                )
+            elif np.isnan(value) and not signal.optional:
+                problems.append(f"{agents[agent]}: {name} is missing")
+    why = getattr(parts.plant, "faults", {})
+    problems += [
+        f"{agents[i]}: {why.get(i, 'no reading')}" for i in np.flatnonzero(silent).tolist()
+    ]
+    results.tables.append(
+        Grid(title="Readings", columns=["agent", *parts.plant.signals], rows=cells)
+    )
+    results.figures["problems"] = problems + getattr(parts.plant, "diagnose", list)()

@@ -1,1 +1,0 @@
-"""Going on with a run on devices after its site file was edited."""

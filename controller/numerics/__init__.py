@@ -1,0 +1,1 @@
+"""Arrays, compiled code, angles, graphs and random streams."""

@@ -1,0 +1,1 @@
+"""The loop, its limits, and the drivers for simulators and for devices."""

@@ -1,0 +1,1 @@
+"""From a site file to its built parts, and what makes two sites the same."""

@@ -1,0 +1,90 @@
+"""What makes two runs the same run, so that a resume cannot mix two experiments."""
+
+import hashlib
+from collections.abc import Iterator
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+from wakegrid.controller.errors import InputError
+from wakegrid.controller.site.assembly import Parts
+from wakegrid.controller.site.site_file import Site
+from wakegrid.controller.store.files import plain
+
+SIMULATED = "record.every"  # only a simulation has this key
+
+
+def settings_of(site: Site, *, simulated: bool) -> dict[str, Any]:
+    """Every setting that shapes a run, by dotted key; a file counts by its content."""
+    found: dict[str, Any] = {"period_s": site.settings.period_s}
+    if simulated:
+        found["episode_steps"] = site.settings.episode_steps
+        found[SIMULATED] = site.settings.record.every
+    blocks = [(role, getattr(site, role)) for role in ("task", "learner", "plant")]
+    blocks += [(f"guards.{part.kind}", part) for part in site.guards]
+    blocks += [(f"advisors.{part.kind}", part) for part in site.advisors]
+    for name, part in blocks:
+        options = part.options.model_dump()
+        if name == "plant" and not simulated:
+            options = {key: _by_name(value) for key, value in options.items()}
+        found |= dict(_flattened(name, {"kind": part.kind, **options}))
+    return plain(found)
+
+
+def identity(parts: Parts) -> dict[str, Any]:
+    setup, found = parts.setup, settings_of(parts.site, simulated=parts.plant.simulated)
+    found["the seed"], found["the signals"] = setup.seed, list(parts.plant.signals)
+    found["--agents"] = None if setup.only is None else list(compress(setup.agents, setup.only))
+    return found
+
+
+def differences(before: dict[str, Any], now: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """By key: the value before and now, with None for one that is left out."""
+    pairs = {key: (before.get(key), now.get(key)) for key in before | now}
+    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def _by_name(value: Any) -> Any:
+    """So that removing one device does not read as a change to each that follows it."""
+    if isinstance(value, list) and all(isinstance(each, dict) and "name" in each for each in value):
+        return {each["name"]: each for each in value}
+    return value
+
+
+def _flattened(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _flattened(f"{key}.{name}", item)
+    elif isinstance(value, list | tuple) and any(isinstance(each, dict | Path) for each in value):
+        yield from _flattened(key, dict(enumerate(value)))
+    elif isinstance(value, Path):
+        with value.open("rb") as file:
+            yield (
+                key,
+                f"a file with checksum {hashlib.file_digest(file, 'sha256').hexdigest()[:12]}",
+            )
+    else:
+        yield key, value if isinstance(value, float | int | list | tuple | None) else str(value)
+
+
+def require_same(folder: Path, before: dict[str, Any], parts: Parts) -> None:
+    """Keys that are new are options or default guards added since the run began, or a new kind."""
+    now, always_on = identity(parts), getattr(parts.site.task.factory, "default_guards", ())
+    before = {f"guards.{kind}.kind": kind for kind in always_on} | before
+    changed = [
+        f"{folder}: cannot resume: {key} was {value}, and is now {now.get(key, 'left out')}"
+        for key, value in before.items()
+        if now.get(key) != value and not any(other.startswith(f"{key}.") for other in now)
+    ]
+    added = [
+        key
+        for key in now
+        if key not in before and (key.endswith(".kind") or _was_null(key, before))
+    ]
+    changed += [f"{folder}: cannot resume: {key} was left out before" for key in added]
+    if changed:
+        raise InputError(*changed[:10])
+
+
+def _was_null(key: str, before: dict[str, Any]) -> bool:
+    return any(key.startswith(f"{other}.") for other, value in before.items() if value is None)

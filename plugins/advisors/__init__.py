@@ -1,1 +1,0 @@
-"""Site-wide work off the control loop."""

@@ -1,0 +1,28 @@
+"""The fixed local laws: the baselines, and the safe laws."""
+
+import numpy as np
+
+from wakegrid.controller.numerics.arrays import Floats, Floats2
+
+INTEGRATOR_GAIN = 1.0
+# IEEE 1547-2018, category B: bus voltage in per unit, and reactive power as a share of rated VA.
+VOLT_VAR_PU, VOLT_VAR_SHARE = (0.92, 0.98, 1.02, 1.08), (0.44, 0.0, 0.0, -0.44)
+VOLT_VAR_SMOOTHING = 0.5  # all DGs moving the whole way at once would oscillate
+
+
+def volt_var(
+    voltage_pu: Floats, previous: Floats, rating_va: Floats, smoothing: float = VOLT_VAR_SMOOTHING
+) -> Floats:
+    """Towards the curve; towards zero where the voltage is missing."""
+    wanted = np.nan_to_num(np.interp(voltage_pu, VOLT_VAR_PU, VOLT_VAR_SHARE)) * rating_va
+    return previous + smoothing * (wanted - previous)
+
+
+def integrate(voltage_pu: Floats, level: Floats, gain: float | Floats, levels: Floats2) -> Floats:
+    """Stays where it is while the voltage is missing, and does not wind up."""
+    return np.clip(level + gain * np.nan_to_num(1 - voltage_pu), levels[:, 0], levels[:, -1])
+
+
+def nearest_step(values: Floats, levels: Floats2) -> Floats:
+    size = levels[:, 1] - levels[:, 0]
+    return np.minimum(levels[:, 0] + size * np.round((values - levels[:, 0]) / size), levels[:, -1])

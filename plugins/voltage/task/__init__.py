@@ -1,0 +1,1 @@
+"""The `voltage_control` task."""

@@ -1,0 +1,228 @@
+"""The `voltage_control` task."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, ValidationInfo, field_validator
+
+from wakegrid.controller.api import options
+from wakegrid.controller.api.change import Change, Meanings
+from wakegrid.controller.api.options import locate
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.api.saved import Saved
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api.step import Block, Command, Observation, Signal, Step
+from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints, State
+from wakegrid.plugins.task_parts import decay
+from wakegrid.plugins.task_parts.window import Window
+from wakegrid.plugins.voltage import laws
+from wakegrid.plugins.voltage.task import figures, kernels
+from wakegrid.sim_backends.microgrid.model.feeder import AddedGenerator, Feeder
+from wakegrid.sim_backends.microgrid.model.island import Island
+from wakegrid.sim_backends.microgrid.model.network import REACTIVE, SOURCE, VOLTAGE, Network
+
+ISLAND_STEPS = (490 / 480, 535 / 480, 10)  # per unit: PowerNet's 490 to 535 V on 480 V
+FEEDER_STEPS = (-0.6, 0.6, 25)  # of each DG's rating
+
+
+class VoltageControl(Saved):
+    """One set-point per distributed generator, to hold the voltage."""
+
+    class Options(options.Options):
+        network: Path | str
+        """An island's YAML file, a pandapower JSON file, or a pandapower network by name."""
+        generators: list[AddedGenerator] = Field(default_factory=list)
+        """DGs to add to a pandapower network."""
+        rating_per_p: float | None = Field(None, gt=0, le=1e6)
+        """On a feeder: each DG's rating is this times its p_mw, in place of its sn_mva."""
+        reward: Literal["default", "powernet"] = "default"
+        deadband_pu: float = Field(0.03, ge=0)
+        voltage_scale_pu: float = Field(0.02, gt=0)
+        effort_weight: float = Field(1, ge=0, le=1e6)
+        setpoints: tuple[float, float, Annotated[int, Field(ge=2, le=201)]] | None = None
+        """Lowest, highest and how many: per unit in an island, shares of rating on a feeder."""
+        rate_per_s: float = Field(1, gt=0, le=1e6)
+        """The fastest change of a command, in the unit of `setpoints`."""
+        settle_s: float = Field(0, ge=0, le=604_800)
+        average_s: float = Field(0, ge=0, le=604_800)
+
+        @field_validator("network", mode="before")
+        @classmethod
+        def _file_or_name(cls, value: Any, info: ValidationInfo) -> Any:
+            return (
+                locate(Path(value), info)
+                if isinstance(value, str) and Path(value).suffix
+                else value
+            )
+
+    default_learner = "scalable_actor_critic"
+    default_guards = ("readings", "generator_status", "voltage", "rating")
+    places = ("network",)
+    compared = tuple(f"final_{name}" for name in figures.MEANS)
+    saved = ("window", "figures")
+
+    def __init__(self, options: Any, setup: Setup) -> None:
+        self.network = network = _network(options)
+        self.agents, self.graph, count = network.names, network.graph, len(network.names)
+        low, high, steps = _setpoints(options.setpoints, network)
+        if not (0.8 <= low < high <= 1.2 if network.islanded else -1 <= low < high <= 1):
+            raise ValueError("setpoints must rise, within 0.8 to 1.2 pu or within ±1 of the rating")
+        unit = np.ones(count) if network.islanded else network.rating_va
+        neutral = 1.0 if network.islanded else 0.0
+        self.levels: Floats2 = unit[:, None] * np.linspace(low, high, steps)  # by agent and action
+        name = ("voltage_cmd_pu", "pu") if network.islanded else ("reactive_power_cmd_var", "var")
+        limits = (min(low, neutral), max(high, neutral), options.rate_per_s, neutral)
+        self.command = Command(*name, *(unit * each for each in limits))
+        self.signals = _signals(network)
+        self.by_source = options.reward == "powernet" and network.islanded
+        self.spaces = kernels.spaces(steps)
+        self._settings = np.array(
+            [
+                options.reward == "powernet",
+                options.deadband_pu,
+                options.voltage_scale_pu,
+                options.effort_weight,
+            ],
+            float,
+        )
+        self._controlled = SOURCE if self.by_source else VOLTAGE
+        self.window = Window(
+            (len(self.signals), count), setup.period_s, options.settle_s, options.average_s
+        )
+        self.figures = figures.Figures(self)
+        self._observation = Observation(count, self.spaces, self.graph)
+        self._agents = np.arange(count)
+
+    def observe(self, step: Step) -> Observation | None:
+        readings = step.readings if self.window.periods == 1 else self.window.add(step)
+        if readings is None:
+            return None
+        seen = self._observation
+        kernels.observe(
+            readings,
+            self._controlled,
+            step.previous,
+            self.levels,
+            self.network.rating_va,
+            self._settings,
+            seen.raw,
+            seen.state,
+            seen.action,
+            seen.reward,
+            seen.setpoint,
+            seen.valid,
+        )
+        if self.window.periods > 1:
+            seen.valid &= self.window.clean
+        return seen
+
+    def decode(self, actions: Ints, step: Step) -> None:
+        step.command[:] = self.levels[self._agents, actions]
+
+    def safe_law(self, step: Step) -> Floats:
+        voltage = step.readings[self._controlled]
+        if self.network.islanded:
+            moved = laws.integrate(voltage, step.previous, laws.INTEGRATOR_GAIN, self.levels)
+            return np.where(np.isnan(voltage), step.previous, moved)
+        return laws.volt_var(voltage, step.previous, self.network.rating_va)
+
+    def baseline(self) -> Callable[[Step], Floats]:
+        """The law to beat: the safe law, and in an island on the learners' set-point steps."""
+        if not self.network.islanded:
+            return self.safe_law
+        level = self.levels[:, 0].copy()
+
+        def law(step: Step) -> Floats:
+            level[:] = laws.integrate(
+                step.readings[self._controlled], level, laws.INTEGRATOR_GAIN, self.levels
+            )
+            return laws.nearest_step(level, self.levels)
+
+        return law
+
+    def readback(self, step: Step) -> Floats:
+        """An island's DG shows its set-point through its droop."""
+        reactive = step.readings[REACTIVE]
+        if not self.network.islanded:
+            return reactive
+        return step.readings[SOURCE] + self.network.droop_pu_per_var * reactive
+
+    def forget_recent(self) -> None:
+        self.window.forget_recent()
+
+    def meanings(self, options: Mapping[str, Any]) -> Meanings:
+        low, high, steps = _setpoints(options["setpoints"], self.network)
+        levels = np.linspace(low, high, steps).round(9).tolist()
+        units = [high - low if name == "setpoint_share" else 1 for name in self.spaces.features]
+        states = list(product(range(kernels.VOLTAGE_BINS), levels))
+        return Meanings(states, levels, units, options["reward"])
+
+    def carry_over(self, state: State, change: Change) -> None:
+        self.figures.carry_over(state["figures"], change)
+
+    def cost(self, voltage: Any, reactive: Any, source: Any) -> Any:
+        """Each DG's cost; the last axis is the DGs."""
+        controlled = np.ascontiguousarray(source if self.by_source else voltage)
+        share = np.ascontiguousarray(reactive / self.network.rating_va)
+        return kernels.costs(controlled.ravel(), share.ravel(), self._settings).reshape(share.shape)
+
+    def score(self, readings: np.ndarray) -> dict[str, float]:
+        return figures.score(self, readings)
+
+    @cached_property
+    def decay(self) -> decay.Decay:
+        moved = decay.sources(len(self.agents))
+        slopes = self.network.switched().sensitivity(moved)
+        effects = (slopes.source if self.by_source else slopes.voltage) * np.ptp(
+            self.levels, axis=1
+        )[moved]
+        return decay.measure(self.graph, moved, effects, "a DG's voltage")
+
+    def positions(self) -> Floats2:
+        return np.array([self.network.drawn_places[bus] for bus in self.network.generator_buses]).T
+
+    def fingerprint(self) -> dict[str, Any]:
+        edges = sorted(map(sorted, self.graph.edges))
+        return {
+            "network": [edges, self.network.rating_va.round()],
+            "set-points": self.levels.round(6),
+            "reward": self.by_source,
+        }
+
+    def tally(self, block: Block) -> None:
+        self.figures.add(block)
+
+    def describe(self, results: Results) -> None:
+        self.decay.show(results)
+
+    def report(self, results: Results) -> None:
+        self.figures.report(results)
+        self.describe(results)
+
+
+def _setpoints(given: Any, network: Network) -> tuple[float, float, int]:
+    return given or (ISLAND_STEPS if network.islanded else FEEDER_STEPS)
+
+
+def _network(options: Any) -> Network:
+    source = options.network
+    if not (isinstance(source, Path) and source.suffix.lower() in (".yaml", ".yml")):
+        return Feeder(source, options.generators, options.rating_per_p)
+    if options.generators or options.rating_per_p:
+        raise ValueError("generators and rating_per_p are for pandapower networks")
+    return Island(source)
+
+
+def _signals(network: Network) -> tuple[Signal, ...]:
+    most = 10 * network.rating_va  # an overload is a valid reading
+    signals = (
+        Signal("voltage_pu", "pu", 0.1, 2),
+        Signal("active_power_w", "W", -most, most),
+        Signal("reactive_power_var", "var", -most, most),
+    )
+    islanded = (Signal("source_voltage_pu", "pu", 0.1, 2), Signal("frequency_hz", "Hz", 10, 500))
+    return signals + islanded if network.islanded else signals

@@ -1,0 +1,83 @@
+"""The `lookup_table` baseline: what farms deploy today."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from wakegrid.controller.api.options import InputFile
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.api.saved import Saved
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api.step import Observation
+from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, State
+from wakegrid.plugins.wind.learners.follower import Follower, FollowerOptions, require_wake_steering
+from wakegrid.plugins.wind.learners.table_file import read_offsets
+from wakegrid.sim_backends.wind.search import offset_table
+
+
+class LookupTable(Saved):
+    """A fixed table, optimised in the task's wake model under direction uncertainty, or read."""
+
+    class Options(FollowerOptions):
+        table: InputFile | None = None
+        """A CSV as `export` writes it. Left out: optimised at start-up."""
+        decimal: Literal[".", ","] | None = None
+        direction_uncertainty_deg: float = Field(3, ge=0, le=20)
+        """The standard deviation of the direction that the offsets are optimised for."""
+        turbulence_intensity: float | None = Field(None, gt=0, lt=1)
+        """Left out: the farm file's."""
+        north_deg: float = Field(0, ge=-180, le=180)
+        """A known north error: the measured direction is the true one plus this."""
+
+    actions: Literal["setpoint"] = "setpoint"
+    saved = ("follower",)
+
+    def __init__(self, options: Any, setup: Setup) -> None:
+        require_wake_steering(setup)
+        task = setup.task
+        self._limit_deg = limit_deg = task.command.high[0]
+        if options.table:
+            speeds, table = read_offsets(options.table, task.agents, limit_deg, options.decimal)
+        else:
+            speeds, table = _optimised(options, task)
+        self._largest_deg = np.abs(table).max()
+        self.follower = Follower(options, setup, speeds, table.clip(-limit_deg, limit_deg))
+
+    def describe(self, results: Results) -> None:
+        if self._largest_deg > self._limit_deg + 1e-6:
+            results.notes.append(
+                f"The table's offsets reach {self._largest_deg:g}°, and are cut to the task's "
+                f"max_offset_deg of {self._limit_deg:g}°."
+            )
+
+    report = describe
+
+    def act(self, observation: Observation) -> Floats:
+        return self.follower.follow(observation)
+
+    def forget_recent(self) -> None:
+        self.follower.forget_recent()
+
+    def inherit(self, state: State) -> None:
+        """There is nothing to learn, and another run's wind is not this one's."""
+
+    def carry_over(self, state: State, change: object) -> None:
+        """The table is made anew for the edited site."""
+
+    def offset_table(self) -> Floats2:
+        return self.follower.rows()
+
+
+def _optimised(options: Any, task: Any) -> tuple[Floats, Floats3]:
+    speeds = offset_table.speeds_ms(task.farm)
+    turbulence = np.full(
+        len(speeds), options.turbulence_intensity or task.farm.turbulence_intensity
+    )
+    conditions = offset_table.Conditions(
+        turbulence, options.direction_uncertainty_deg, north_deg=options.north_deg
+    )
+    limits = task.command.low, task.command.high
+    return speeds, offset_table.optimise(
+        task.model, conditions, offset_table.DIRECTIONS_DEG, *limits
+    )

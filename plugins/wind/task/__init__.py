@@ -1,0 +1,1 @@
+"""The `wake_steering` task."""

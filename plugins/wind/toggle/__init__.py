@@ -1,0 +1,1 @@
+"""The toggle test, which measures what steering gains."""

@@ -1,0 +1,169 @@
+"""The `toggle` advisor: steering on and off in turns, to measure what it gains."""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from wakegrid.controller.api import options
+from wakegrid.controller.api.change import Change
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.api.saved import Saved
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api.step import Advice, Step
+from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints, State
+from wakegrid.controller.numerics.compiled import kernel
+from wakegrid.controller.runtime.loop import UNNAMED
+from wakegrid.plugins.wind.task.kernels import DIRECTION, HEADING, LIMIT, POWER, SPEED, STATUS
+from wakegrid.plugins.wind.toggle import uplift
+from wakegrid.plugins.wind.toggle.report import ToggleReport
+from wakegrid.plugins.wind.toggle.uplift import COUNTED, REFERENCE, SAMPLES, STARTS, TRAVEL
+
+WAKE_SPEED_MS, YAW_FILTER_S = 6.0, 60.0  # for the default settling time
+STALL_S = 30.0  # a step this much later than its period starts the settling again
+IDLE_SHARE = 0.6  # of the rated speed: below it, a wake alone can stop a turbine
+STILL_DEG = 0.05
+ENERGY = uplift.POWER
+LAST_HEADING, LAST_COMMAND, MOTION = range(3)
+
+
+class Toggle(Saved):
+    """Steering on and off in random pairs of blocks, and the uplift with its 95 % interval."""
+
+    class Options(options.Options):
+        block_s: float | None = Field(None, gt=0, le=604_800)
+        """The time on, or off. Left out: whole hours, at least four times the settling time."""
+        settle_s: float | None = Field(None, ge=0, le=604_800)
+        """Dropped from each block's start. Left out: the time to yaw and for wakes to cross."""
+        direction_bin_deg: float = Field(5, ge=1, le=360)
+        speed_bin_ms: float = Field(2, ge=0.25, le=50)
+
+    saved = ("sums", "block", "advised", "settled_s", "last_s", "yaw", "unread", "headings")
+
+    def __init__(self, options: Any, setup: Setup) -> None:
+        self._task = task = setup.task
+        if not hasattr(task, "farm"):
+            raise ValueError("the toggle test is for wake steering")
+        farm, command, self._period_s = task.farm, task.command, setup.period_s
+        span_m = math.hypot(np.ptp(farm.x_m), np.ptp(farm.y_m))
+        usual_s = YAW_FILTER_S + np.max(command.high / command.rate_per_s) + span_m / WAKE_SPEED_MS
+        self.settle_s = float(round(usual_s) if options.settle_s is None else options.settle_s)
+        wait_s = max(self.settle_s, setup.period_s)
+        self.block_s = options.block_s or 3600 * math.ceil(4 * wait_s / 3600)
+        if self.block_s < wait_s + setup.period_s:
+            raise ValueError(
+                f"block_s must be at least {wait_s + setup.period_s:g}, to leave a period after "
+                f"{self.settle_s:g} s of settling"
+            )
+        self._directions = round(360 / options.direction_bin_deg)
+        self._speed_bin_ms = options.speed_bin_ms
+        self._rated_w, self._idle_ms = farm.rated_power_w, IDLE_SHARE * farm.rated_speed_ms
+        self._rated_ms = float(farm.rated_speed_ms.max())
+        self._reach_deg = command.rate_per_s * setup.period_s
+        self._order = lru_cache(4)(lambda pair: int(setup.rng(f"toggle {pair}").integers(2)))
+        self._row = np.zeros(uplift.COLUMNS)
+        self.sums = uplift.Sums()
+        self.block: int | None = None  # of the command that the readings show
+        self.advised: int | None = None  # of the command that follows the readings
+        self.settled_s = self.last_s = 0.0
+        self.yaw = np.full((3, len(farm.names)), np.nan)
+        self.unread = np.zeros(len(farm.names), np.int64)  # samples without the turbine's power
+        self.headings = False  # does the plant report them?
+
+    def is_on(self, block: int) -> bool:
+        """Each pair of blocks has one of each, in an order that the seed and the pair decide."""
+        return block % 2 == self._order(block // 2)
+
+    def reference_w(self, speed_ms: float) -> float:
+        """Free-stream power, with no cut-out: a small reference there would swamp the ratio."""
+        return self._task.unit_power_w(min(speed_ms, self._rated_ms))
+
+    def advise(self, step: Step) -> Advice | None:
+        now = step.time_s
+        overruled = step.suspended_by - {"advisor.toggle", UNNAMED}  # neither on nor a fair off
+        if overruled or not 0 <= now - self.last_s <= self._period_s + STALL_S:
+            self.settled_s = now + max(self.settle_s, self._period_s / 2)
+            self.yaw[:] = np.nan
+        self.last_s = now
+        self.headings |= _moves(step.readings, step.command, self._reach_deg, self.yaw, self._row)
+        if self.block is not None and now >= self.settled_s:
+            self._sample(step.readings, self.block)
+        if self.block != self.advised:
+            self.block, self.settled_s = self.advised, now + self.settle_s
+        coming = int((now + self._period_s) // self.block_s)
+        if coming == self.advised:
+            return None
+        self.advised = coming
+        return Advice(suspend=not self.is_on(coming))
+
+    def _sample(self, readings: Floats2, block: int) -> None:
+        direction, speed = self._task.wind
+        unit_w, row = self.reference_w(speed), self._row
+        if _powers(readings, speed, unit_w, self._rated_w, self._idle_ms, self.unread, row):
+            bins = int(direction * self._directions / 360), int(speed / self._speed_bin_ms)
+            cell = self.sums.cell(
+                block // 2, self.is_on(block), bins[0] % self._directions, bins[1]
+            )
+            cell += row
+
+    def carry_over(self, state: State, change: Change) -> None:
+        """Sums count periods, but for the yaw drives'. The block under way begins again."""
+        scale = np.full(uplift.COLUMNS, change.period_ratio)
+        scale[[TRAVEL, STARTS]] = 1.0
+        self.sums.restore(state["sums"] | {"sums": state["sums"]["sums"] * scale})
+        self.unread[:], self.headings = change.by_agent(state["unread"], 0), state["headings"]
+
+    def report(self, results: Results) -> None:
+        widths = (360 / self._directions, self._speed_bin_ms)
+        report = ToggleReport(self.sums, widths, self._period_s, self._task.agents)
+        report.report(results, self.block_s, self.settle_s, self.headings, self.unread)
+
+
+@kernel
+def _powers(
+    readings: Floats2,
+    speed_ms: float,
+    unit_w: float,
+    rated_w: Floats,
+    idle_ms: Floats,
+    unread: Ints,
+    row: Floats,
+) -> bool:
+    """Sum the turbines that count. Their power never decides that, because steering changes it."""
+    if np.isnan(readings[DIRECTION]).all() or np.isnan(readings[SPEED]).all():
+        return False
+    row[ENERGY] = row[COUNTED] = 0.0
+    for turbine, power in enumerate(readings[POWER]):
+        stopped = abs(readings[STATUS, turbine] - 1) > 0 and speed_ms > idle_ms[turbine]
+        curtailed = readings[LIMIT, turbine] < min(0.99 * rated_w[turbine], 1.2 * unit_w)
+        if stopped or curtailed:
+            continue
+        if math.isnan(power):
+            unread[turbine] += 1
+        else:
+            row[ENERGY] += power
+            row[COUNTED] += 1
+    row[SAMPLES], row[REFERENCE] = 1.0, unit_w * row[COUNTED]
+    return row[COUNTED] > 0
+
+
+@kernel
+def _moves(
+    readings: Floats2, command: Floats, reach_deg: Floats, yaw: Floats2, row: Floats
+) -> bool:
+    """Sum the moves of the headings, or of the commands where a turbine never gave a heading."""
+    row[TRAVEL] = row[STARTS] = 0.0
+    for turbine, heading in enumerate(readings[HEADING]):
+        change = (heading - yaw[LAST_HEADING, turbine] + 180) % 360 - 180
+        if not math.isnan(heading):
+            yaw[LAST_HEADING, turbine] = heading
+        elif math.isnan(yaw[LAST_HEADING, turbine]):
+            change = command[turbine] - yaw[LAST_COMMAND, turbine]
+        yaw[LAST_COMMAND, turbine] = command[turbine]
+        if abs(change) > STILL_DEG:
+            row[TRAVEL] += abs(change)
+            row[STARTS] += not change * yaw[MOTION, turbine] > 0
+        yaw[MOTION, turbine] = change if abs(change) > 0.9 * reach_deg[turbine] else 0.0
+    return not np.isnan(readings[HEADING]).all()

@@ -1,0 +1,241 @@
+"""An islanded microgrid: each DG is a droop-controlled source behind a coupling impedance.
+
+Voltages are line-to-line, S = V·conj(I), and reactances keep their values at nominal frequency.
+"""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import networkx as nx
+import numpy as np
+from pydantic import Field, model_validator
+from scipy import sparse
+
+from wakegrid.controller.api.options import Options, validate
+from wakegrid.controller.api.setup import numbered
+from wakegrid.controller.errors import InputError
+from wakegrid.controller.inputs.yaml_file import Document, read_yaml
+from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
+from wakegrid.sim_backends.microgrid.model import power_flow as pf
+from wakegrid.sim_backends.microgrid.model.network import (
+    MAX_GENERATORS,
+    Network,
+    Sensitivity,
+    SwitchedNetwork,
+)
+
+BASE_VA = 1e5
+LEAST_VOLTAGE_V = 100
+
+
+class _Impedance(Options):
+    r_ohm: float = Field(ge=0)
+    x_ohm: float
+
+    @model_validator(mode="after")
+    def _not_a_short(self) -> Self:
+        if math.hypot(self.r_ohm, self.x_ohm) < 1e-9:
+            raise ValueError("r_ohm and x_ohm are both zero")
+        return self
+
+
+class _Generator(_Impedance):
+    bus: int
+    mp_rad_s_per_w: float = Field(gt=0)
+    nq_v_per_var: float = Field(gt=0)
+    rating_va: float = Field(gt=0)
+    name: str | None = None
+
+
+class _Line(_Impedance):
+    from_bus: int
+    to_bus: int
+
+
+class _Load(_Impedance):
+    bus: int
+    name: str | None = None
+
+
+class _File(Options):
+    nominal_voltage_v: float = Field(gt=0)
+    nominal_frequency_hz: float = Field(gt=0)
+    generators: list[_Generator] = Field(min_length=1, max_length=MAX_GENERATORS)
+    lines: list[_Line] = Field(default_factory=list)
+    loads: list[_Load] = Field(default_factory=list)
+
+
+class Island(Network):
+    islanded = True
+
+    def __init__(self, path: Path) -> None:
+        document = read_yaml(path)
+        self.file = file = validate(_File, document.data, document)
+        self.names = _named(file.generators, "DG")
+        self.load_names = _named(file.loads, "L")
+        self.line_names = tuple(f"{line.from_bus}-{line.to_bus}" for line in file.lines)
+        self.rating_va = np.array([each.rating_va for each in file.generators])
+        self.nominal_voltage_v = np.full(len(self.names), file.nominal_voltage_v)
+        self.generator_buses = [each.bus for each in file.generators]
+        self.buses, self.places = nx.Graph((each.from_bus, each.to_bus) for each in file.lines), {}
+        self.buses.add_nodes_from(self.generator_buses)
+        fed = _fed(self.buses, self.generator_buses)
+        problems = [
+            f"{document.where('loads', index, 'bus')}: no line joins bus {load.bus} to a generator"
+            for index, load in enumerate(file.loads)
+            if load.bus not in fed
+        ]
+        if len(set(self.names)) < len(self.names):
+            problems.append(f"{document.where('generators')}: two generators have the same name")
+        problems += _wrong_units(file, document)
+        if problems:
+            raise InputError(*problems)
+
+    @cached_property
+    def droop_pu_per_var(self) -> Floats:
+        droops = [each.nq_v_per_var for each in self.file.generators]
+        return np.array(droops) / self.file.nominal_voltage_v
+
+    def switched(
+        self, lines_out: Collection[int] = (), generators_out: Collection[int] = ()
+    ) -> SwitchedNetwork:
+        return SwitchedIsland(self, lines_out, generators_out)
+
+
+def _wrong_units(file: _File, document: Document) -> Iterator[str]:
+    """Figures that no island has, and that a slip of unit explains. Each kind is named once."""
+    volts, hz = file.nominal_voltage_v, file.nominal_frequency_hz
+    if volts < LEAST_VOLTAGE_V:
+        yield f"{document.where('nominal_voltage_v')}: {volts:g} is too low; it is in V, not kV"
+        return
+    if hz < 10 or round(hz) in (314, 377):
+        yield f"{document.where('nominal_frequency_hz')}: {hz:g} is not a frequency in Hz"
+        return
+    causes: dict[str, str] = {}
+    for index, each in enumerate(file.generators):
+        # Per unit, at the DG's rating.
+        slip = each.mp_rad_s_per_w * each.rating_va / (math.tau * hz)
+        sag = each.nq_v_per_var * each.rating_va / volts
+        drop = math.hypot(each.r_ohm, each.x_ohm) * each.rating_va / volts**2
+        for key, wrong, share, subject, unit in (
+            ("rating_va", max(slip, sag / 5) < 2e-4, slip, "frequency", "VA, not kVA or MVA"),
+            ("mp_rad_s_per_w", slip > 1, slip, "frequency", "rad/s per W, not per kW or in %"),
+            ("nq_v_per_var", sag > 5, sag, "voltage", "V per var, not per kvar or in %"),
+            ("x_ohm", drop > 5, drop, "voltage", "ohms, not milliohms or %"),
+        ):
+            if wrong and key not in causes:
+                causes[key] = (
+                    f"{document.where('generators', index, key)}: at its rating this DG would lose "
+                    f"{100 * share:.3g} % of its {subject}; {key} is in {unit}"
+                )
+    yield from causes.values()
+    load_va = sum(volts**2 / math.hypot(each.r_ohm, each.x_ohm) for each in file.loads)
+    rating_va = sum(each.rating_va for each in file.generators)
+    if not causes and load_va > 50 * rating_va:
+        yield (
+            f"{document.where('loads')}: they draw {load_va:,.0f} VA, but the DGs are rated for "
+            f"{rating_va:,.0f} VA; rating_va is in VA, not kVA, and loads are in ohms"
+        )
+
+
+def _named(items: Sequence[_Generator | _Load], prefix: str) -> tuple[str, ...]:
+    return tuple(
+        each.name or name for each, name in zip(items, numbered(prefix, len(items)), strict=True)
+    )
+
+
+def _fed(buses: nx.Graph, sources: list[int]) -> dict[int, int]:
+    """For each bus that a source can reach, the first bus of its island."""
+    parts = (part for part in nx.connected_components(buses) if not part.isdisjoint(sources))
+    return {bus: first for part in parts for first in [min(part)] for bus in part}
+
+
+class SwitchedIsland(SwitchedNetwork):
+    """Nodes are the energised buses, then the sources of the DGs in service."""
+
+    def __init__(
+        self, island: Island, lines_out: Collection[int], generators_out: Collection[int]
+    ) -> None:
+        file, volts = island.file, island.file.nominal_voltage_v
+        self._hz, self._count = file.nominal_frequency_hz, len(file.generators)
+        self._on = np.array(
+            [index for index in range(self._count) if index not in generators_out], dtype=int
+        )
+        generators = [file.generators[index] for index in self._on]
+        lines = [line for index, line in enumerate(file.lines) if index not in lines_out]
+        buses = nx.Graph((line.from_bus, line.to_bus) for line in lines)
+        buses.add_nodes_from(each.bus for each in generators)
+        fed = _fed(buses, [each.bus for each in generators])
+        node = {bus: number for number, bus in enumerate(sorted(fed))}
+        size = len(node) + len(generators)
+        self._buses = np.array([node[each.bus] for each in generators], dtype=int)
+        self._sources = len(node) + np.arange(len(generators))
+
+        def admittances(items: list) -> np.ndarray:
+            return np.array(
+                [volts**2 / BASE_VA / complex(each.r_ohm, each.x_ohm) for each in items]
+            )
+
+        lines = [line for line in lines if line.from_bus in node]
+        ends = [(node[line.from_bus], node[line.to_bus]) for line in lines]
+        a, b = np.array([*ends, *zip(self._buses, self._sources, strict=True)]).T
+        y = admittances([*lines, *generators])
+        matrix = sparse.coo_matrix(
+            (np.r_[y, y, -y, -y], (np.r_[a, b, a, b], np.r_[a, b, b, a])), (size, size)
+        )
+        self._load_nodes = np.array([node.get(load.bus, 0) for load in file.loads], dtype=int)
+        loads = admittances(file.loads) * [load.bus in node for load in file.loads]
+        self._load_g, self._load_b = loads.real.copy(), loads.imag.copy()
+        inputs, start = np.zeros((7, size)), np.zeros((5, size))
+        inputs[pf.V_SET] = start[pf.MAGNITUDE] = 1.0
+        inputs[pf.KP, self._sources] = [1 / (each.mp_rad_s_per_w * BASE_VA) for each in generators]
+        inputs[pf.KQ, self._sources] = [
+            volts / (each.nq_v_per_var * BASE_VA) for each in generators
+        ]
+        self._set_loads(inputs, np.ones(len(file.loads)))
+        # The reference is a source, so that its own equation holds the frequency.
+        first = {
+            fed[each.bus]: source for each, source in zip(generators, self._sources, strict=True)
+        }
+        reference = np.array(
+            [first[fed[bus]] for bus in (*node, *(each.bus for each in generators))]
+        )
+        kinds = np.where(reference == np.arange(size), pf.REFERENCE, pf.FREE)
+        self.flow = pf.PowerFlow(pf.Circuit(matrix, inputs, start, kinds, reference))
+        rows = np.array([pf.MAGNITUDE, pf.P, pf.Q, pf.MAGNITUDE, pf.SLIP])[:, None]
+        nodes = [self._buses, self._sources, self._sources, self._sources, reference[self._sources]]
+        self._read_from = rows * size + np.array(nodes)
+        self._units = np.array([1, BASE_VA, BASE_VA, 1, -1 / (2 * math.pi)])[:, None]
+        self._all_on = len(generators) == self._count
+
+    def _set_loads(self, inputs: Floats2, factors: Floats) -> None:
+        """A factor multiplies a load's impedance."""
+        size = inputs.shape[1]
+        inputs[pf.G_LOAD] = np.bincount(self._load_nodes, self._load_g / factors, size)
+        inputs[pf.B_LOAD] = np.bincount(self._load_nodes, self._load_b / factors, size)
+
+    def solve(self, command: Floats, loads: Floats, generation: Floats, readings: Floats2) -> float:
+        flow, on = self.flow, slice(None) if self._all_on else self._on
+        self._set_loads(flow.inputs, loads)
+        flow.inputs[pf.V_SET, self._sources[0] :] = command[on]
+        solved = flow.solve()
+        if not (solved and self._all_on):
+            readings[:] = np.nan
+        if not solved:
+            return math.nan
+        readings[:, on] = flow.state.take(self._read_from) * self._units
+        readings[-1] += self._hz
+        return float(flow.state[pf.P].sum()) * BASE_VA
+
+    def sensitivity(self, generators: Ints) -> Sensitivity:
+        stiffness, live = self.flow.inputs[pf.KQ, self._sources], np.isin(generators, self._on)
+        which = self._on.searchsorted(generators[live])
+        moves = self.flow.response(self._sources[which], stiffness[which])
+        own = np.arange(len(self._on))[:, None] == which
+        found, place = np.zeros((3, self._count, len(generators))), np.ix_(self._on, live)
+        found[0][place], found[2][place] = moves[self._buses], moves[self._sources]
+        found[1][place] = BASE_VA * stiffness[:, None] * (own - moves[self._sources])
+        return Sensitivity(*found)

@@ -1,0 +1,1 @@
+"""The `microgrid` plant: the true loads, sunshine and trips."""

@@ -1,0 +1,82 @@
+"""Replays the end of a run under the fixed laws and the optimum, on the same loads."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from wakegrid.controller.api.results import Grid, Results
+from wakegrid.controller.api.step import Step
+from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.sim_backends.microgrid.model.network import SIGNALS, SwitchedNetwork
+from wakegrid.sim_backends.microgrid.plant.optimum import optimum
+
+Conditions = Callable[[int], tuple[SwitchedNetwork | None, Floats, Floats]]
+"""A step's grid, load factors and generation factors."""
+OPTIMUM_WORK = 5e5  # samples times DGs squared
+WARM_UP_STEPS = 30
+
+
+def replay(
+    conditions: Conditions, steps: range, task: Any, law: Callable[[Step], Floats]
+) -> np.ndarray:
+    """Readings by step, signal and DG, with `law` giving the command in force at each step."""
+    step = Step(task.agents, SIGNALS[: len(task.signals)])
+    step.previous[:] = task.command.neutral
+    found = np.full((len(steps), *step.readings.shape), np.nan)
+    for step.index, readings in zip(steps, found, strict=True):
+        grid, loads, generation = conditions(step.index)
+        step.previous[:] = np.clip(law(step), task.command.low, task.command.high)
+        if grid:
+            grid.solve(step.previous, loads, generation, readings)
+        step.readings[:] = readings
+    return found
+
+
+@threadpool_limits.wrap(1)  # threads only slow matrices this small
+def optimum_readings(conditions: Conditions, steps: range, task: Any) -> np.ndarray:
+    found = np.full((len(steps), len(task.signals), len(task.agents)), np.nan)
+    start = task.levels[:, task.levels.shape[1] // 2]
+    for step, readings in zip(steps, found, strict=True):
+        grid, loads, generation = conditions(step)
+        if grid:
+            readings[:] = optimum(grid, task, start, loads, generation)
+    return found
+
+
+def report(
+    results: Results, conditions: Conditions, steps: range, commands: Floats2, task: Any
+) -> None:
+    """`commands` is a ring of those that were in force, by step."""
+    warmed = range(max(0, steps.start - WARM_UP_STEPS), steps.stop)
+    name = "integrator" if task.network.islanded else "volt_var"
+    runs = {
+        "this run": replay(
+            conditions, steps, task, lambda step: commands[step.index % len(commands)]
+        ),
+        "hold": replay(conditions, steps, task, lambda _: task.command.neutral),
+        name: replay(conditions, warmed, task, task.baseline())[-len(steps) :],
+    }
+    if samples := min(int(OPTIMUM_WORK / len(task.agents) ** 2), 48, len(steps)):
+        stride = len(steps) // samples
+        stride -= (
+            stride > 1 and stride % 2 == 0
+        )  # out of step with loads that are redrawn regularly
+        runs["this run, sampled"] = runs["this run"][::stride][:samples]
+        runs["optimum, sampled"] = optimum_readings(conditions, steps[::stride][:samples], task)
+    scores = {label: task.score(readings) for label, readings in runs.items()}
+    results.figures["baselines"] = scores
+    columns = list(scores["hold"])
+    rows = [[label, *(f"{score[key]:.4g}" for key in columns)] for label, score in scores.items()]
+    caption = f"The last {len(steps):,} steps, replayed on the same loads."
+    results.tables.append(
+        Grid(title="Baselines", columns=["", *columns], rows=rows, caption=caption)
+    )
+    ours, theirs, idle = (scores[label] for label in ("this run", name, "hold"))
+    results.headlines.append(
+        f"Over the last {len(steps):,} steps, voltages were in band "
+        f"{ours['in_band_pct']:.1f} % of the "
+        f"time at a mean cost of {ours['cost']:.4g}; {name} gives {theirs['in_band_pct']:.1f} % at "
+        f"{theirs['cost']:.4g}, and no control {idle['in_band_pct']:.1f} % at {idle['cost']:.4g}."
+    )

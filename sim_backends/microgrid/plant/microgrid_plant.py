@@ -1,0 +1,163 @@
+"""The `microgrid` plant."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from wakegrid.controller.api import options
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.api.saved import Saved
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.errors import suggest
+from wakegrid.controller.numerics.arrays import Floats, Floats2, State
+from wakegrid.sim_backends.microgrid.model.network import SIGNALS, Network, SwitchedNetwork
+from wakegrid.sim_backends.microgrid.plant import baselines
+from wakegrid.sim_backends.microgrid.plant.profiles import Profile, ProfileOptions
+
+REPLAY_STEPS, REPLAY_VALUES = 4320, 700_000  # the end of a run, kept for the report's baselines
+Outage = tuple[frozenset[int], frozenset[int]]
+
+
+class TripOptions(options.Options):
+    line: str | None = None
+    """By its two buses: "3-8"."""
+    dg: str | None = None
+    from_s: float = Field(default=0, ge=0)
+    until_s: float = Field(default=math.inf, ge=0)
+
+    @model_validator(mode="after")
+    def _one_element(self) -> Self:
+        if (self.line is None) == (self.dg is None):
+            raise ValueError("name either a line or a dg")
+        if self.until_s <= self.from_s:
+            raise ValueError(
+                "until_s is the time at which the trip ends, so it must be after from_s"
+            )
+        return self
+
+
+class MicrogridPlant(Saved):
+    """A steady-state AC power flow of the task's network, islanded or grid-connected."""
+
+    class Options(options.Options):
+        loads: ProfileOptions = ProfileOptions()
+        generation: ProfileOptions = ProfileOptions()
+        """Factors on each DG's p_mw, on a feeder."""
+        trips: list[TripOptions] = Field(default_factory=list)
+
+    saved = ("step", "setpoints", "recent", "losses_w", "solved", "diverged")
+    simulated = True
+
+    def __init__(self, options: Any, setup: Setup) -> None:
+        network = getattr(setup.task, "network", None)
+        if not isinstance(network, Network):
+            raise ValueError("this plant needs the task voltage_control, which names the network")
+        if network.islanded and options.generation != ProfileOptions():
+            raise ValueError("in an island, droop shares out the load; leave `generation` out")
+        self._task, self._network, self._setup = setup.task, network, setup
+        self.signals = SIGNALS[: 5 if network.islanded else 3]
+        self.command = setup.task.command.name
+        self._loads = Profile(
+            options.loads, network.load_names, "loads", setup, impedance=network.islanded
+        )
+        self._generation = Profile(options.generation, network.names, "generation", setup)
+        self._from_files = [each.steps for each in (self._loads, self._generation) if each.steps]
+        self.steps = min(self._from_files, default=None)
+        self._trips = [(trip, *_elements(trip, network)) for trip in options.trips]
+        if unknown := [
+            _unknown(index, trip, network)
+            for index, (trip, lines, generators) in enumerate(self._trips)
+            if not lines | generators
+        ]:
+            raise ValueError("\n  ".join(unknown))
+        self._outage: Outage = (frozenset(), frozenset())
+        self._grid: SwitchedNetwork | None = network.switched()
+        count = len(network.names)
+        self.setpoints = setup.task.command.neutral.copy()
+        self.recent = np.zeros((min(REPLAY_STEPS, REPLAY_VALUES // count), count))
+        self._readings = np.zeros((len(self.signals), count))
+        self.step, self.losses_w, self.solved, self.diverged = 0, 0.0, 0, 0
+
+    def conditions(self, step: int) -> tuple[SwitchedNetwork | None, Floats, Floats]:
+        """A step's grid and factors. There is no grid in a blackout, or in a gap of a profile."""
+        if self._trips:
+            now = [
+                each
+                for each in self._trips
+                if each[0].from_s <= step * self._setup.period_s < each[0].until_s
+            ]
+            self._switch(
+                (
+                    frozenset().union(*(each[1] for each in now)),
+                    frozenset().union(*(each[2] for each in now)),
+                )
+            )
+        loads, generation = self._loads.at(step), self._generation.at(step)
+        gap = self._from_files and np.isnan(loads.sum() + generation.sum())
+        return None if gap else self._grid, loads, generation
+
+    def _switch(self, outage: Outage) -> None:
+        if outage != self._outage:
+            self._outage = outage
+            try:
+                self._grid = self._network.switched(*outage)
+            except ValueError:  # what is left has no source, or no solution
+                self._grid = None
+
+    def read(self) -> tuple[float, Floats2]:
+        step = self.step
+        grid, loads, generation = self.conditions(step)
+        self.recent[step % len(self.recent)] = self.setpoints
+        if grid is None:
+            self._readings[:] = np.nan
+        elif math.isnan(losses_w := grid.solve(self.setpoints, loads, generation, self._readings)):
+            self.diverged += 1
+            self._setup.log.warning("power_flow_diverged", step=step)
+        else:
+            self.losses_w += losses_w
+            self.solved += 1
+        self.step = step + 1
+        return step * self._setup.period_s, self._readings
+
+    def write(self, command: Floats) -> None:
+        self.setpoints[:] = command
+
+    def reset(self) -> None:
+        self.setpoints[:] = self._task.command.neutral
+
+    def state(self) -> State:
+        return super().state() | {"flow": self._grid and self._grid.flow.state}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.conditions(max(self.step - 1, 0))
+        if self._grid:
+            self._grid.flow.state[:] = state["flow"]
+
+    def report(self, results: Results) -> None:
+        results.figures["mean_losses_w"] = self.losses_w / max(self.solved, 1)
+        results.figures["diverged_steps"] = self.diverged
+        if self.diverged:
+            results.notes.append(
+                f"The power flow had no solution in {self.diverged:,} steps, which read as missing."
+            )
+        if self.steps and self.step > self.steps:
+            results.notes.append(f"The profile lasts {self.steps:,} steps, and was repeated.")
+        steps = range(max(0, self.step - len(self.recent)), self.step)
+        baselines.report(results, self.conditions, steps, self.recent, self._task)
+
+
+def _elements(trip: TripOptions, network: Network) -> tuple[set[int], set[int]]:
+    """The lines and DGs that a trip names."""
+    names = network.names if trip.dg else network.line_names
+    wanted = {trip.dg} if trip.dg else {trip.line, "-".join(str(trip.line).split("-")[::-1])}
+    found = {index for index, name in enumerate(names) if name in wanted}
+    return (set(), found) if trip.dg else (found, set())
+
+
+def _unknown(index: int, trip: TripOptions, network: Network) -> str:
+    kind, names = ("DG", network.names) if trip.dg else ("line", network.line_names)
+    name = str(trip.dg or trip.line)
+    return f"trips[{index}]: there is no {kind} {name}; {suggest(name, names)}"

@@ -1,0 +1,104 @@
+"""The best set-points with full knowledge of the network and its loads: a yardstick."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+
+from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.sim_backends.microgrid.model.network import (
+    ACTIVE,
+    REACTIVE,
+    SOURCE,
+    VOLTAGE,
+    SwitchedNetwork,
+)
+
+Cost = Callable[[Any, Any, Any], Any]
+"""Each DG's cost, from its bus voltage, reactive power and source voltage."""
+
+
+def optimum(
+    grid: SwitchedNetwork, task: Any, start: Floats, loads: Floats, generation: Floats
+) -> Floats2:
+    """The readings under the best command found: linearise, optimise, and repeat.
+
+    In an island the result is on the task's set-point steps. It is a local optimum.
+    """
+    readings, count = np.zeros((len(task.signals), len(start))), len(start)
+    command, unit, islanded = (
+        start.copy(),
+        task.command.high - task.command.low,
+        task.network.islanded,
+    )
+    for last in (False, False, True):
+        if np.isnan(grid.solve(command, loads, generation, readings)):
+            return readings
+        slopes = grid.sensitivity(np.arange(count))
+        matrices = np.array([slopes.voltage, slopes.reactive, slopes.source]) * unit
+        base = np.nan_to_num(
+            readings[[VOLTAGE, REACTIVE, SOURCE if islanded else VOLTAGE]], nan=1.0
+        )
+        low, high = task.command.low, task.command.high
+        if islanded:
+            low, high = task.levels[:, 0], task.levels[:, -1]
+        else:
+            high = np.minimum(
+                high,
+                np.sqrt(
+                    np.maximum(task.network.rating_va**2 - np.nan_to_num(readings[ACTIVE]) ** 2, 0)
+                ),
+            )
+            low, command = -high, np.nan_to_num(readings[REACTIVE])
+        bounds = np.column_stack([low - command, high - command]) / unit[:, None]
+        move = _descend(
+            task.cost,
+            base,
+            matrices,
+            bounds,
+            np.array([1e-3, 1.0, 1e-3]) if islanded else np.array([1e-6, 1.0, 1e-6]),
+        )
+        if last and islanded:
+            move = _on_steps(
+                task.cost, base, matrices, move, (task.levels - command[:, None]) / unit[:, None]
+            )
+        command = command + move * unit
+    grid.solve(command, loads, generation, readings)
+    return readings
+
+
+def _descend(
+    cost: Cost, base: Floats2, matrices: np.ndarray, bounds: Floats2, widths: Floats
+) -> Floats:
+    """Differences over `widths` give the slopes, and round off the corner of |v − 1|."""
+    nudges = np.diag(widths)[:, :, None]
+
+    def objective(move: Floats) -> tuple[float, Floats]:
+        values = base + matrices @ move
+        rises = np.array([cost(*(values + nudge)) - cost(*(values - nudge)) for nudge in nudges])
+        return cost(*values).sum(), np.einsum("kij,ki->j", matrices, rises / (2 * widths[:, None]))
+
+    start = np.zeros(len(bounds)).clip(*bounds.T)
+    return minimize(
+        objective, start, jac=True, bounds=bounds, method="L-BFGS-B", options={"maxiter": 150}
+    ).x
+
+
+def _on_steps(
+    cost: Cost, base: Floats2, matrices: np.ndarray, move: Floats, allowed: Floats2
+) -> Floats:
+    """Round to the allowed moves, then improve one DG at a time until none can."""
+    move = allowed[np.arange(len(move)), np.abs(allowed - move[:, None]).argmin(axis=1)]
+    values = base + matrices @ move
+    for _ in range(20):
+        before = move.copy()
+        for agent, choices in enumerate(allowed):
+            trials = (
+                values[:, None] + (choices - move[agent])[:, None] * matrices[:, None, :, agent]
+            )
+            best = cost(*trials).sum(axis=1).argmin()
+            values, move[agent] = trials[:, best], choices[best]
+        if np.array_equal(before, move):
+            break
+    return move

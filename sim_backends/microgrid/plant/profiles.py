@@ -1,0 +1,143 @@
+"""Factors on loads and generation. Each is a function of the step alone, so it can be replayed."""
+
+import zlib
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from functools import lru_cache, partial
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy.signal import lfilter
+
+from wakegrid.controller.api.options import CsvOptions, InputFile
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.errors import InputError, suggest
+from wakegrid.controller.inputs.csv_cells import column_key, column_keys
+from wakegrid.controller.inputs.series import TIME, Timeline
+from wakegrid.controller.inputs.table import read_table
+from wakegrid.controller.numerics.arrays import Floats, Floats2
+
+CHUNK_STEPS = 200
+DAY_S = 86_400
+KNOTS = 288  # a day's weather is drawn every five minutes
+LEAST_FACTOR = 1e-6
+
+
+class ProfileOptions(CsvOptions):
+    spread: float = Field(default=0, ge=0, lt=1)
+    """A factor from U(1 − spread, 1 + spread) is drawn every `redraw_every` steps."""
+    walk: float = Field(default=0, ge=0, lt=1)
+    """In between, it moves by U(−walk, walk) each step."""
+    redraw_every: int = Field(default=20, ge=1, le=10_000)
+    daily: Literal["demand", "solar"] | None = None
+    """Seeded days: households' demand, or sunshine under passing clouds. Both peak at 1."""
+    profile: InputFile | None = None
+    """A CSV of factors on power: time_s, and `factor` or a column for each load or DG."""
+    scale: float = Field(default=1, ge=0, le=1000)
+    """Multiplies the power."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if bool(self.spread or self.walk) + bool(self.daily) + bool(self.profile) > 1:
+            raise ValueError("give one form only: spread and walk, or daily, or profile")
+        return self
+
+
+class Profile:
+    """Factors on power, or, with `impedance`, on impedance. NaN in a gap of a file."""
+
+    def __init__(
+        self,
+        options: ProfileOptions,
+        names: Sequence[str],
+        purpose: str,
+        setup: Setup,
+        *,
+        impedance: bool = False,
+    ) -> None:
+        self._options, self._count, self._impedance = options, len(names), impedance
+        self._key, self._period_s = [setup.seed, zlib.crc32(purpose.encode())], setup.period_s
+        self._length = options.redraw_every * max(1, CHUNK_STEPS // options.redraw_every)
+        self._first, self._chunk = -1, np.ones((0, 0))
+        self._day = lru_cache(2)(partial(_day, options.daily, self._key, self._count))
+        self._timeline = _read(options, names, setup.period_s) if options.profile else None
+        self.steps = self._timeline.steps if self._timeline else None
+        self._make: Callable[[np.ndarray], Floats2] = (
+            self._timeline.at if self._timeline else self._daily if options.daily else self._random
+        )
+
+    def at(self, step: int) -> Floats:
+        first = step - step % self._length
+        if first != self._first:
+            factors = self._make(first + np.arange(self._length)) * self._options.scale
+            chunk = 1 / np.maximum(factors, LEAST_FACTOR) if self._impedance else factors
+            self._first, self._chunk = first, np.broadcast_to(chunk, (self._length, self._count))
+        return self._chunk[step - first]
+
+    def _random(self, steps: np.ndarray) -> Floats2:
+        options, rng = self._options, np.random.default_rng([*self._key, int(steps[0])])
+        moves = rng.uniform(
+            -1, 1, (len(steps) // options.redraw_every, options.redraw_every, self._count)
+        )
+        moves[:, 0] *= options.spread
+        moves[:, 1:] *= options.walk
+        factors = np.maximum(1 + moves.cumsum(axis=1), 0.05).reshape(len(steps), self._count)
+        return (
+            1 / factors if self._impedance else factors
+        )  # in an island they are drawn for R and X
+
+    def _daily(self, steps: np.ndarray) -> Floats2:
+        days, knots = np.divmod(steps * self._period_s * KNOTS / DAY_S, KNOTS)
+        factors = np.zeros((len(steps), self._count))
+        for day in np.unique(days):
+            table, today = self._day(int(day)), days == day
+            before, share = knots[today].astype(int), knots[today, None] % 1
+            factors[today] = table[before] * (1 - share) + table[before + 1] * share
+        return factors
+
+
+def _day(kind: str | None, key: list[int], count: int, day: int) -> Floats2:
+    rng, hours = np.random.default_rng([*key, day]), np.linspace(0, 24, KNOTS + 1)[:, None]
+
+    def noise(columns: int, memory: float) -> Floats2:
+        draws = rng.standard_normal((KNOTS + 61, columns))
+        return lfilter([(1 - memory**2) ** 0.5], [1, -memory], draws, axis=0)[60:]
+
+    if kind == "solar":
+        sun = np.maximum(np.sin(np.pi * (hours - 6) / 12), 0) ** 1.3
+        cloud = rng.normal(-0.6, 1.0) + 0.8 * noise(1, 0.85) + 0.4 * noise(count, 0.7)
+        return sun * (1 - 0.8 * cloud.clip(0, 1))
+    shape = (
+        0.4
+        + 0.35 * np.exp(-(((hours - 8.5) / 2.5) ** 2))
+        + 0.2 * np.exp(-(((hours - 13) / 3) ** 2))
+    )
+    shape += 0.55 * np.exp(-(((hours - 19) / 2.5) ** 2))
+    return (shape * (1 + 0.05 * noise(1, 0.95) + 0.1 * noise(count, 0.9))).clip(0.05, 1)
+
+
+def _read(options: ProfileOptions, names: Sequence[str], period_s: float) -> Timeline:
+    assert options.profile
+    wanted = [TIME, ("factor", *names[:1])]
+    table = read_table(
+        options.profile, wanted, decimal=options.decimal, day_first=options.day_first
+    )
+    found = [table.find(name) or table.find("factor") for name in names]
+    if None in found:
+        raise InputError(
+            f"{table.path}: no column for {names[found.index(None)]}, and no `factor` for the rest"
+        )
+    known = {column_key(name) for name in names}
+    for name in table.columns:
+        if not column_keys(name) & known and get_close_matches(name, names, n=1):
+            raise InputError(
+                f"{table.path}: the column {name} matches nothing; {suggest(name, names)}"
+            )
+    hint = "these are factors on the network's own power, not watts or per cent"
+    columns = {
+        name: table.numbers(str(name), unit="fraction", low=0, high=20, missing=True, hint=hint)
+        for name in set(found)
+    }
+    chosen = found if len(columns) > 1 else found[:1]
+    return Timeline(table, [columns[name] for name in chosen], period_s)

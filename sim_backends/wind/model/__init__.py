@@ -1,0 +1,1 @@
+"""A farm and its wakes, as both a controller and a plant may know them."""

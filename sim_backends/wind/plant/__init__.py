@@ -1,0 +1,1 @@
+"""The `floris` plant: the true wind, yaw drives, sensors and outages."""

@@ -1,0 +1,1 @@
+"""Searches for the best yaw offsets in a wake model."""
