@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks import cases
 from wakegrid.controller.api.setup import numbered
-from wakegrid.controller.commands.starters import free_ports
+from wakegrid.field_adapters.modbus.claims import free_ports
 
 PROBES = str(Path(__file__).with_name("modbus_probes.py"))
 COMMAND = "yaw_offset_cmd_deg"

@@ -1,88 +1,42 @@
 """Wakegrid's core. Names are imported on first use, so that `--help` answers at once."""
-
-# ruff: noqa: F401
+# ruff: noqa: F401, F403
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:  # so that a plugin's author gets real types
-    from wakegrid.controller.api.change import Change, Meanings, Portable
-    from wakegrid.controller.api.hookspecs import Register, hookimpl
-    from wakegrid.controller.api.options import InputFile, Options
-    from wakegrid.controller.api.per_agent import Experience, per_agent
-    from wakegrid.controller.api.protocols import (
-        Advisor,
-        Converter,
-        Forgetful,
-        Guard,
-        Inspector,
-        Learner,
-        Limiter,
-        Observer,
-        Plant,
-        Reporting,
-        Stateful,
-        Task,
-        Trip,
-    )
-    from wakegrid.controller.api.results import Chart, Grid, Line, Map, Results
-    from wakegrid.controller.api.saved import Saved
-    from wakegrid.controller.api.setup import Setup
-    from wakegrid.controller.api.step import (
-        Advice,
-        Block,
-        Command,
-        Observation,
-        Response,
-        Signal,
-        Spaces,
-        Step,
-    )
-    from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints, State
-
-_HOMES = {
-    "commands.calibrate": ("calibrate",),
-    "api.per_agent": ("Experience", "per_agent"),
-    "numerics.arrays": ("Bools", "Floats", "Floats2", "Ints", "State"),
-    "commands.plugins": ("plugins",),
-    "commands.check": ("check",),
-    "commands.compare": ("compare",),
-    "api.change": ("Change", "Meanings", "Portable"),
-    "commands.emulate": ("emulate", "emulator_process"),
-    "commands.environment": ("parallel_env",),
-    "errors": ("InputError", "RunError"),
-    "commands.export": ("export",),
-    "api.hookspecs": ("Register", "hookimpl"),
-    "api.options": ("InputFile", "Options"),
-    "api.protocols": (
-        *("Advisor", "Guard", "Inspector", "Learner", "Limiter", "Observer", "Plant"),
-        *("Converter", "Forgetful", "Reporting", "Stateful", "Task", "Trip"),
-    ),
-    "api.results": ("Chart", "Grid", "Line", "Map", "Results"),
-    "reporting.page": ("report",),
-    "commands.run": ("run",),
-    "commands.new_plugin": ("new_plugin",),
-    "site.schema": ("schema",),
-    "api.saved": ("Saved",),
-    "api.setup": ("Setup",),
-    "site.site_file": ("load_site",),
-    "commands.starters": ("demo", "init"),
-    "api.step": (
-        "Advice",
-        "Block",
-        "Command",
-        "Observation",
-        "Response",
-        "Signal",
-        "Spaces",
-        "Step",
-    ),
+_PUBLIC = "api.public"
+_COMMANDS = {
+    **{name: f"commands.{name}" for name in ("calibrate", "check", "compare", "emulate", "export")},
+    **{name: f"commands.{name}" for name in ("new_plugin", "plugins", "report", "run")},
+    "demo": "commands.starters",
+    "emulator_process": "commands.emulate",
+    "init": "commands.starters",
+    "load_site": "site.site_file",
+    "parallel_env": "commands.parallel_env",
+    "schema": "site.schema",
 }
-__all__ = [name for names in _HOMES.values() for name in names]
 
+if TYPE_CHECKING:
+    from wakegrid.controller.api.public import *
+    from wakegrid.controller.commands.calibrate import calibrate
+    from wakegrid.controller.commands.check import check
+    from wakegrid.controller.commands.compare import compare
+    from wakegrid.controller.commands.emulate import emulate, emulator_process
+    from wakegrid.controller.commands.export import export
+    from wakegrid.controller.commands.new_plugin import new_plugin
+    from wakegrid.controller.commands.parallel_env import parallel_env
+    from wakegrid.controller.commands.plugins import plugins
+    from wakegrid.controller.commands.report import report
+    from wakegrid.controller.commands.run import run
+    from wakegrid.controller.commands.starters import demo, init
+    from wakegrid.controller.site.schema import schema
+    from wakegrid.controller.site.site_file import load_site
+else:  # hidden from a type checker, which would take any misspelt name for one of these
 
-def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        names = vars(import_module(f"{__name__}.{_COMMANDS.get(name, _PUBLIC)}"))
+        if name == "__all__":
+            return [*_COMMANDS, *(each for each in names if not each.startswith("_"))]
+        if name.startswith("_") or name not in names:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return names[name]

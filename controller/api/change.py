@@ -2,12 +2,10 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.numerics.arrays import Ints, State
+from wakegrid.controller.numerics.arrays import Ints
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,7 @@ class Change:
     agents_now: Sequence[str]
     before: Meanings
     now: Meanings
-    moved: bool  # has the farm or network itself changed?
+    moved: bool  # has one of the task's `places` changed?
     period_ratio: float  # the old period over the new
 
     @property
@@ -70,23 +68,3 @@ def renumbered(old: np.ndarray, numbers: Ints, fresh: np.ndarray | float, axis: 
 def _numbers(before: Sequence[Hashable], now: Sequence[Hashable]) -> Ints:
     known = {each: number for number, each in enumerate(before)}
     return np.array([known.get(each, -1) for each in now], dtype=np.int64)
-
-
-class Portable(Saved):
-    """Also carries its state over an edit. `agent_axes` names the arrays that are by agent."""
-
-    agent_axes: ClassVar[dict[str, int]] = {}
-
-    def carry_over(self, state: State, change: Change) -> None:
-        self.restore(self.carried(state, change))
-
-    def carried(self, state: State, change: Change) -> State:
-        """`state`, as today's site would have saved it."""
-        found = dict(state)
-        for name in state.keys() & self.saved:
-            current = getattr(self, name)
-            if name in self.agent_axes:
-                found[name] = change.by_agent(state[name], current, self.agent_axes[name])
-            elif isinstance(current, Portable):
-                found[name] = current.carried(state[name], change)
-        return found

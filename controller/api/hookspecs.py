@@ -4,14 +4,19 @@ A factory is a class, or the text "package.module:Class" to import it only when 
 """
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pluggy
 
+from wakegrid.controller.api.protocols import AnyPart
+from wakegrid.controller.api.setup import Setup
+
 hookspec = pluggy.HookspecMarker("wakegrid")
 hookimpl = pluggy.HookimplMarker("wakegrid")
 
-Register = Callable[[str, Any], None]
+Factory = Callable[[Any, Setup], AnyPart]  # each takes its own class of options
+Register = Callable[[str, Factory | str | Path], None]
 
 
 @hookspec
@@ -46,7 +51,7 @@ def register_observers(register: Register) -> None:
 
 @hookspec
 def register_maps(register: Register) -> None:
-    """Modbus register maps: `register(name, path_to_yaml)`."""
+    """Register maps: `register(name, path_to_yaml)`."""
 
 
 @hookspec

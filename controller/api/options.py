@@ -1,12 +1,13 @@
 """Typed options: the base class for a block of the site file, and its error messages."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
+    ModelWrapValidatorHandler,
     ValidationError,
     ValidationInfo,
     model_validator,
@@ -27,7 +28,7 @@ class Options(BaseModel):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _name_nearest_keys(cls, data: Any, handler: Any) -> Any:
+    def _name_nearest_keys(cls, data: object, handler: ModelWrapValidatorHandler[Self]) -> Self:
         try:
             return handler(data)
         except ValidationError as error:
@@ -53,6 +54,7 @@ def locate(path: Path, info: ValidationInfo) -> Path:
     return found
 
 
+DecimalMark = Literal[".", ","] | None
 InputFile = Annotated[Path, AfterValidator(locate)]
 """An option that names an existing file, relative to the site file."""
 
@@ -60,7 +62,7 @@ InputFile = Annotated[Path, AfterValidator(locate)]
 class CsvOptions(Options):
     """Settings for a table that would otherwise be ambiguous."""
 
-    decimal: Literal[".", ","] | None = None
+    decimal: DecimalMark = None
     """The decimal mark, needed only where every number looks like 1,234."""
     day_first: bool | None = None
     """Whether 01/02/2024 is in February, needed only where no row settles it."""

@@ -1,17 +1,35 @@
 """A learner written for one agent, of which the core runs one per device."""
 
-from collections.abc import Callable
-from itertools import compress
-from typing import Any, NamedTuple
+import inspect
+from collections.abc import Callable, Sequence
+from itertools import compress, repeat
+from typing import Any, ClassVar, NamedTuple, Protocol
 
+import networkx as nx
 import numpy as np
 
+from wakegrid.controller.api import hooks
 from wakegrid.controller.api.change import Change
 from wakegrid.controller.api.options import Options
+from wakegrid.controller.api.protocols import Learner
 from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Observation
+from wakegrid.controller.api.step import Observation, place_of
 from wakegrid.controller.numerics.arrays import Floats, Ints, State
 from wakegrid.controller.numerics.graph import Rewards
+
+
+class Neighbours:
+    """The other agents within an agent's `hops`. It always shows the present decision."""
+
+    def __init__(self, names: Sequence[str], agents: Ints, read: Callable[[str], Floats]) -> None:
+        self.names, self._agents, self._read = [names[agent] for agent in agents], agents, read
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, feature: str) -> Floats:
+        """One feature of each, in the order of `names`: `neighbours["relative_power"]`."""
+        return self._read(feature)[self._agents]
 
 
 class Experience(NamedTuple):
@@ -19,39 +37,57 @@ class Experience(NamedTuple):
 
     state: int
     context: int
-    features: list[float]  # in the order of the task's `spaces.features`
+    features: list[float]  # in the order of `feature_names`
     reward: float  # summed over the agents within the class's `hops`
     action: int  # the one really applied
     setpoint: float  # the one really in force
     valid: bool  # False: do not learn from this reward
+    feature_names: tuple[str, ...] = ()
+    neighbours: Neighbours = Neighbours((), np.zeros(0, np.int64), lambda _: np.zeros(0))
+
+    def feature(self, name: str) -> float:
+        return self.features[place_of(name, self.feature_names, "feature")]
 
 
-class _Team:
-    agent: Any
+class Agent(Protocol):
+    def act(self, experience: Experience, /) -> float:
+        """One discrete action, or one set-point."""
+
+
+AgentClass = Callable[[Any, Setup, np.random.Generator], Agent]
+
+
+class _Team(Learner, hooks.Stateful, hooks.Inherit, hooks.CarryOver):
+    agent: ClassVar[AgentClass]
+    actions = "discrete"
+    hops = 0
+    _seen: Observation
 
     def __init__(self, options: Options, setup: Setup) -> None:
-        self._rewards = Rewards(getattr(self.agent, "hops", 0))
-        own = setup.own
-        self._own = np.flatnonzero(own)
-        self._generators = [setup.rng(f"agent/{name}") for name in compress(setup.agents, own)]
-        self.agents = [self.agent(options, setup, rng) for rng in self._generators]
-        self._acts: list[Callable[[Experience], Any]] = [each.act for each in self.agents]
-        self._decisions = np.zeros(len(own), np.int64 if self.actions == "discrete" else float)
-
-    actions = "discrete"
+        self._names, self.neighbourhood_hops = setup.agents, self.hops
+        self._rewards, self._own = Rewards(self.hops), np.flatnonzero(setup.own)
+        self._generators = [setup.rng(f"agent/{name}") for name in compress(self._names, setup.own)]
+        self.agents = [type(self).agent(options, setup, rng) for rng in self._generators]
+        self._acts = [each.act for each in self.agents]
+        numbered = zip(self._own.tolist(), self.agents, strict=True)
+        self._stateful = {n: each for n, each in numbered if isinstance(each, hooks.Stateful)}
+        self._neighbours: dict[nx.Graph, list[Neighbours]] = {}
+        self._decisions = np.zeros(len(self._names), int if self.actions == "discrete" else float)
 
     def act(self, seen: Observation) -> Ints | Floats:
-        reward, own = self._rewards.of(seen.reward, seen.graph), self._own
-        columns = (
-            seen.state,
-            seen.raw.T,
-            reward,
-            seen.action,
-            seen.setpoint,
-            seen.valid & np.isfinite(reward),
-        )
+        self._seen, own, graph = seen, self._own, seen.graph
+        if graph not in self._neighbours:
+            near = self._rewards.neighbourhoods(graph)
+            self._neighbours[graph] = [
+                Neighbours(self._names, near[n][near[n] != n], lambda feature: self._seen[feature])
+                for n in own.tolist()
+            ]
+        reward = self._rewards.of(seen.reward, graph)
+        valid = seen.valid & np.isfinite(reward)
+        columns = (seen.state, seen.raw.T, reward, seen.action, seen.setpoint, valid)
         state, *rest = (each[own].tolist() for each in columns)
-        experiences = map(Experience, state, [seen.context] * len(own), *rest)
+        rest += [repeat(seen.features), self._neighbours[graph]]
+        experiences = map(Experience, state, repeat(seen.context), *rest)
         self._decisions[own] = [
             act(each) for act, each in zip(self._acts, experiences, strict=True)
         ]
@@ -59,26 +95,22 @@ class _Team:
 
     def state(self) -> State:
         return {
-            "agents": {
-                str(index): each.state()
-                for index, each in zip(self._own, self.agents, strict=True)
-                if hasattr(each, "restore")
-            },
+            "agents": {str(number): each.state() for number, each in self._stateful.items()},
             "generators": [rng.bit_generator.state for rng in self._generators],
         }
 
     def inherit(self, state: State) -> None:
-        for index, each in zip(self._own, self.agents, strict=True):
-            if hasattr(each, "restore"):
-                each.restore(state["agents"][str(index)])
+        for number, each in self._stateful.items():
+            each.restore(state["agents"][str(number)])
 
     def carry_over(self, state: State, change: Change) -> None:
         """An agent's own state is a black box, which holds only if its numbers mean the same."""
         if change.before != change.now:
             raise ValueError("its states have another meaning")
-        for before, each in zip(change.agents[self._own], self.agents, strict=True):
-            if str(before) in state["agents"]:
-                each.restore(state["agents"][str(before)])
+        numbers_before = change.agents
+        for number, each in self._stateful.items():
+            if (before := str(numbers_before[number])) in state["agents"]:
+                each.restore(state["agents"][before])
 
     def restore(self, state: State) -> None:
         self.inherit(state)
@@ -86,11 +118,12 @@ class _Team:
             rng.bit_generator.state = saved
 
 
-def per_agent(agent: type) -> type:
+def per_agent(agent: AgentClass) -> type[_Team]:
     """Turn a class for one agent into a learner.
 
     The class is built as `Agent(options, setup, rng)` and has `act(experience)`, which returns one
     action. It may set `Options`, `actions` and `hops`, and subclass `Saved` to be checkpointed.
     """
-    shared = {name: getattr(agent, name) for name in ("Options", "actions") if hasattr(agent, name)}
+    members = dict(inspect.getmembers(agent))
+    shared = {name: members[name] for name in members.keys() & {"Options", "actions", "hops"}}
     return type(agent.__name__, (_Team,), {"agent": agent, "__doc__": agent.__doc__, **shared})

@@ -12,7 +12,7 @@ class Line(BaseModel):
     x: Numbers
     y: Numbers
     spread: Numbers | None = None  # half the height of a band around the line
-    reference: bool = False  # a yardstick, drawn dashed
+    reference: bool = False  # a level to compare with, drawn dashed
     points: bool = False  # separate estimates, drawn with error bars
 
 
@@ -39,8 +39,8 @@ class Map(BaseModel):
     edges: list[tuple[int, int]] = Field(default_factory=list)
     directed: bool = False
     wires: list[tuple[float, float, float, float]] = Field(default_factory=list)
-    bars: list[tuple[float, float, float, float]] = Field(default_factory=list)  # rotors
-    shades: list[list[tuple[float, float]]] = Field(default_factory=list)  # wakes
+    bars: list[tuple[float, float, float, float]] = Field(default_factory=list)  # drawn bold
+    shades: list[list[tuple[float, float]]] = Field(default_factory=list)  # shaded polygons
     marked: list[int] = Field(default_factory=list)  # agents drawn with a ring
     caption: str = ""
 

@@ -4,6 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from wakegrid.controller.api.change import Change
+from wakegrid.controller.api.hooks import Stateful
 from wakegrid.controller.numerics.arrays import State
 
 
@@ -25,7 +27,7 @@ class Saved:
             value = getattr(self, name)
             if isinstance(value, np.random.Generator):
                 value = value.bit_generator.state
-            state[name] = value.state() if hasattr(value, "restore") else value
+            state[name] = value.state() if isinstance(value, Stateful) else value
         return state
 
     def restore(self, state: State) -> None:
@@ -35,7 +37,7 @@ class Saved:
             current, value = getattr(self, name), state[name]
             if isinstance(current, np.random.Generator):
                 current.bit_generator.state = value
-            elif hasattr(current, "restore"):
+            elif isinstance(current, Stateful):
                 current.restore(value)
             elif isinstance(current, np.ndarray) and name not in self.growing:
                 if current.shape != value.shape:
@@ -43,6 +45,26 @@ class Saved:
                 current[...] = value
             else:
                 setattr(self, name, value)
+
+
+class Portable(Saved):
+    """Also carries its state over an edit. `agent_axes` names the arrays that are by agent."""
+
+    agent_axes: ClassVar[dict[str, int]] = {}
+
+    def carry_over(self, state: State, change: Change) -> None:
+        self.restore(self.carried(state, change))
+
+    def carried(self, state: State, change: Change) -> State:
+        """`state`, as today's site would have saved it."""
+        found = dict(state)
+        for name in state.keys() & self.saved:
+            current = getattr(self, name)
+            if name in self.agent_axes:
+                found[name] = change.by_agent(state[name], current, self.agent_axes[name])
+            elif isinstance(current, Portable):
+                found[name] = current.carried(state[name], change)
+        return found
 
 
 def require_indices(name: str, values: np.ndarray, stop: int) -> None:

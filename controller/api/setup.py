@@ -4,19 +4,23 @@ import zlib
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from pathlib import Path
 from threading import Thread
 from typing import Any, TypeVar
 
 import numpy as np
 import structlog
+from structlog.typing import FilteringBoundLogger
 
+from wakegrid.controller.api.protocols import Learner, Task
 from wakegrid.controller.numerics.arrays import Bools
-from wakegrid.controller.site.registry import Registry
 
 T = TypeVar("T")
+Log = FilteringBoundLogger
+_NOT_BUILT: Any = None  # so that the parts that come later need not check for it
 
 
-def _silent() -> Any:
+def _silent() -> Log:
     return structlog.wrap_logger(structlog.ReturnLogger(), processors=[lambda *_: ""])
 
 
@@ -26,14 +30,14 @@ class Setup:
 
     period_s: float
     seed: int = 0
-    log: Any = field(default_factory=_silent)  # a structlog logger, writing to events.jsonl
-    task: Any = None  # the built task; None while the task itself is built
-    learner: Any = None  # the built learner, for advisors
+    log: Log = field(default_factory=_silent)  # writes to events.jsonl
+    task: Task = _NOT_BUILT  # for every part but the task
+    learner: Learner = _NOT_BUILT  # for guards, advisors and observers
     only: Bools | None = None  # the agents that this process controls, under `--agents`
     write: bool = False  # may the plant write to devices?
     episode_steps: int | None = None  # a simulator is reset this often
     real_time: bool = False
-    registry: Registry | None = None
+    registered_map: Callable[[str], Path] = _NOT_BUILT  # raises LookupError, with a message
 
     @property
     def agents(self) -> Sequence[str]:

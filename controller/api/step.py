@@ -1,17 +1,32 @@
 """The data that flows around the loop. Arrays have one entry per agent; NaN means missing."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from math import inf
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from wakegrid.controller.errors import suggest
 from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Floats3, Ints
 
 if TYPE_CHECKING:
     import networkx as nx
+
+UNNAMED = ""  # in `suspended_by`: Wakegrid 0.1 did not save which advisor had suspended control
+
+
+class UnknownName(ValueError):
+    """A part asked for a signal or a feature that this site does not have."""
+
+
+def place_of(name: str, names: Sequence[str], what: str) -> int:
+    try:
+        return names.index(name)
+    except ValueError:
+        raise UnknownName(f"this site has no {what} '{name}'; {suggest(name, names)}") from None
 
 
 @dataclass(frozen=True)
@@ -50,9 +65,8 @@ class Spaces:
     actions: int  # a discrete action is in range(actions)
     stay: int | None = None  # the action that leaves the set-point where it is, if there is one
     try_first: tuple[tuple[int, int], ...] = ()  # (state, action) pairs to explore before others
-    scales: tuple[
-        float, ...
-    ] = ()  # each feature's usual size, if not 1; inf hides it from a policy
+    scales: tuple[float, ...] = ()  # each feature's usual size; inf hides it from a policy
+    shared: tuple[str, ...] = ()  # the features that are the same for every agent
 
 
 class Response(IntEnum):
@@ -64,25 +78,24 @@ class Response(IntEnum):
     OUT = 3  # the safe law, and neighbours leave this agent out of their rewards
 
 
-class Step:
+class _Reused:
+    __slots__: tuple[str, ...] = ()
+
+    def copy(self) -> Self:
+        """With arrays of its own."""
+        other = copy.copy(self)
+        for name in self.__slots__:
+            if isinstance(value := getattr(self, name), np.ndarray | dict):
+                setattr(other, name, value.copy())
+        return other
+
+
+class Step(_Reused):
     """One cycle. The loop reuses this object and its arrays, so copy whatever you keep."""
 
     __slots__ = (
-        "agents",
-        "applied",
-        "command",
-        "dropped",
-        "index",
-        "moved",
-        "previous",
-        "readings",
-        "reasons",
-        "response",
-        "signals",
-        "suspended_by",
-        "time_s",
-        "tracking",
-        "wanted",
+        *("agents", "signals", "index", "time_s", "readings", "previous", "applied", "dropped"),
+        *("moved", "command", "wanted", "tracking", "response", "reasons", "suspended_by"),
     )
 
     def __init__(self, agents: Sequence[str], signals: Sequence[str]) -> None:
@@ -101,27 +114,34 @@ class Step:
         self.tracking: Floats = np.zeros(count)  # a converter's own move, which limiters may cut
         self.response: Ints = np.zeros(count, dtype=np.int64)  # a Response each
         self.reasons: dict[int, str] = {}  # by agent, where the response is not OK
-        self.suspended_by: frozenset[str] = frozenset()  # such as "advisor.toggle"
+        self.suspended_by: frozenset[str] = frozenset()  # each is "advisor." and its kind
 
     def __getitem__(self, signal: str) -> Floats:
         """One signal's readings: `step["power_w"]`."""
-        return self.readings[self.signals.index(signal)]
+        return self.readings[place_of(signal, self.signals, "signal")]
 
 
-class Observation:
+class Observation(_Reused):
     """What a task shows its learners at a decision. Reused, like `Step`."""
 
-    __slots__ = ("action", "context", "graph", "raw", "reward", "setpoint", "state", "valid")
+    __slots__ = (
+        *("features", "raw", "state", "context", "graph", "reward", "action", "setpoint", "valid"),
+    )
 
     def __init__(self, agents: int, spaces: Spaces, graph: "nx.Graph") -> None:
+        self.features = spaces.features
         self.raw: Floats2 = np.zeros((len(spaces.features), agents))
         self.state: Ints = np.zeros(agents, dtype=np.int64)  # the binned local state
-        self.context = 0  # the binned state that all agents share, such as the free-stream wind
+        self.context = 0  # the binned state that all agents share, such as the weather
         self.graph = graph  # nodes 0 to agents - 1; the same object while the context lasts
         self.reward: Floats = np.full(agents, np.nan)  # local, for the last action
         self.action: Ints = np.zeros(agents, dtype=np.int64)  # the action really applied
         self.setpoint: Floats = np.zeros(agents)  # the set-point really in force
         self.valid: Bools = np.zeros(agents, dtype=np.bool_)  # may the agent learn from this?
+
+    def __getitem__(self, feature: str) -> Floats:
+        """One feature's row of `raw`: `observation["relative_power"]`."""
+        return self.raw[place_of(feature, self.features, "feature")]
 
 
 @dataclass(frozen=True)
@@ -139,7 +159,7 @@ class Block:
         return len(self.time_s)
 
     def __getitem__(self, signal: str) -> Floats2:
-        return self.readings[:, self.signals.index(signal)]
+        return self.readings[:, place_of(signal, self.signals, "signal")]
 
 
 @dataclass(frozen=True)
@@ -148,6 +168,4 @@ class Advice:
 
     prior: object = None  # handed to the learner's `adopt`, with `version`
     version: int = 0
-    suspend: bool | None = (
-        None  # True: every agent follows the safe law, until this advisor's False
-    )
+    suspend: bool | None = None  # True: every agent follows the safe law, until a False

@@ -5,14 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from wakegrid.controller.api import protocols
+from wakegrid.controller.api import hooks, protocols
 from wakegrid.controller.api.results import Results
 from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.commands.run import Run
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.reporting.page import write_report
-from wakegrid.controller.runtime.publish import store
-from wakegrid.controller.site.assembly import build
+from wakegrid.controller.runtime.publish import publish
+from wakegrid.controller.site.assembly import build, with_task
+from wakegrid.controller.site.resolved_hooks import LearnerHooks, PartHooks, TaskHooks
 from wakegrid.controller.site.site_file import load_site
 from wakegrid.controller.site.transfer import fingerprint
 from wakegrid.controller.store import checkpoint
@@ -32,28 +32,29 @@ def calibrate(
         refuse_existing(Path(out))
     for more in ({}, {"learner": None}):
         loaded = load_site(site, {**(overrides or {}), **more})
-        if able := [part for part in loaded.advisors if hasattr(part.factory, "calibrate")]:
+        if able := [part for part in loaded.advisors if part.hooks.calibrates]:
             break
     else:
         raise InputError(
             f"{loaded.task.where}: the task {loaded.task.kind} has nothing to calibrate"
         )
-    setup = Setup(loaded.settings.period_s, registry=loaded.registry)
-    task = build(loaded.task, setup, protocols.Task)
-    learner = build(loaded.learner, replace(setup, task=task), protocols.Learner)
-    advisor = build(able[0], replace(setup, task=task, learner=learner), protocols.Advisor)
+    setup = with_task(loaded, Setup(loaded.settings.period_s))
+    setup = replace(setup, learner=build(loaded.learner, setup, protocols.Learner))
+    task, learner = TaskHooks(setup.task), LearnerHooks(setup.learner)
+    advisor = build(able[0], setup, hooks.Calibrate)
+    if not learner.adopt or learner.stateful is None:
+        raise InputError(f"{loaded.learner.where}: {loaded.learner.kind} can keep no calibration")
     learner.adopt(advisor.calibrate(Path(scada)).prior)
     results = Results(title=f"{loaded.document.path.stem}: calibrated from {Path(scada).name}")
-    advisor.report(results)
+    PartHooks(advisor).report(results)
     results.figures = plain(results.figures)
     manifest = {
-        "agents": list(task.agents),
+        "agents": list(setup.agents),
         "identity": {"learner.kind": loaded.learner.kind, "the command": "calibrate"},
-        "fingerprint": fingerprint(loaded.task.kind, task),
+        "fingerprint": fingerprint(loaded.task.kind, setup.agents, task),
     }
     path = Path(out) if out else fresh_path("calibration")
     folder = RunFolder.create(path, loaded.resolved(), manifest)
-    checkpoint.save(path, checkpoint.pack({"learner": learner.state()}))
-    store(folder, results, task.policy_table(learner))
-    write_report(folder, results)
+    checkpoint.save(path, checkpoint.pack({"learner": learner.stateful.state()}))
+    publish(folder, results, task.policy_table(setup.learner))
     return Run(path, results, interrupted=False)

@@ -32,9 +32,8 @@ def check(site: str | Path, overrides: Mapping[str, Any] | None = None) -> Resul
             _read_once(parts, results)
         except OSError as error:
             raise InputError(f"{loaded.plant.where}: cannot read the plant: {error}") from None
-        for part in parts.named().values():
-            if hasattr(part, "describe"):
-                part.describe(results)
+        for hooks in parts.hooks.values():
+            hooks.describe(results)
     return results
 
 
@@ -44,6 +43,9 @@ def _read_once(parts: Parts, results: Results) -> None:
     agents, problems = parts.task.agents, []
     cells = [[agent] for agent in agents]
     silent = np.asarray(np.isnan(readings).all(axis=0))
+    suspect = "its type, scale and word order"
+    if parts.plant.simulated:
+        suspect = "the ratings and units in the site's files"
     for name, values in zip(parts.plant.signals, readings, strict=True):
         signal = known.get(name)
         for agent, value in enumerate(values):
@@ -60,20 +62,15 @@ def _read_once(parts: Parts, results: Results) -> None:
             elif value < low or value > high:
                 problems.append(
                     f"{agents[agent]}: {name} reads {value:.7g} {unit}, outside {low:.7g} to "
-                    f"{high:.7g}; check "
-                    + (
-                        "the ratings and units in the site's files"
-                        if parts.plant.simulated
-                        else "its type, scale and word order"
-                    )
+                    f"{high:.7g}; check {suspect}"
                 )
             elif np.isnan(value) and not signal.optional:
                 problems.append(f"{agents[agent]}: {name} is missing")
-    why = getattr(parts.plant, "faults", {})
+    why = parts.plant_hooks.faults()
     problems += [
         f"{agents[i]}: {why.get(i, 'no reading')}" for i in np.flatnonzero(silent).tolist()
     ]
     results.tables.append(
         Grid(title="Readings", columns=["agent", *parts.plant.signals], rows=cells)
     )
-    results.figures["problems"] = problems + getattr(parts.plant, "diagnose", list)()
+    results.figures["problems"] = problems + parts.plant_hooks.diagnose()

@@ -28,7 +28,7 @@ def emulate(
 ) -> Results:
     """Serve until `stop` is set or a signal arrives, and return the plant's own results."""
     loaded, stop = load_site(site, overrides), stop or Event()
-    serve = getattr(loaded.plant.factory, "emulator", None)
+    serve = loaded.plant.hooks.emulator
     if serve is None or loaded.settings.emulator is None:
         raise InputError(
             f"{site}: emulate needs a `modbus` plant, and a simulated one under `emulator`"

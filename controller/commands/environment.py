@@ -2,24 +2,21 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
 
 from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.api.step import Observation
-from wakegrid.controller.errors import InputError, require
+from wakegrid.controller.errors import InputError
+from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints, State
 from wakegrid.controller.numerics.graph import Rewards
 from wakegrid.controller.runtime.loop import Loop
 from wakegrid.controller.site.assembly import assemble
 from wakegrid.controller.site.site_file import load_site
-
-if TYPE_CHECKING:
-    from gymnasium import spaces
-    from pettingzoo import ParallelEnv
-else:
-    ParallelEnv = require("pettingzoo", "pettingzoo").ParallelEnv
-    spaces = require("gymnasium.spaces", "pettingzoo")
+from wakegrid.controller.store import checkpoint
 
 EPISODE_STEPS = 1000
 
@@ -31,31 +28,24 @@ class SiteEnv(ParallelEnv):
     render_mode = None
 
     def __init__(
-        self,
-        site: str | Path,
-        *,
-        actions: Literal["discrete", "setpoint"] = "discrete",
-        hops: int = 1,
-        max_cycles: int | None = None,
-        overrides: Mapping[str, Any] | None = None,
+        self, site: Path, discrete: bool, hops: int, max_cycles: int | None, overrides: State
     ) -> None:
-        """An agent's reward is the sum of the local ones within `hops` of it."""
-        if actions not in ("discrete", "setpoint") or hops < 0:
-            raise InputError("actions is 'discrete' or 'setpoint', and hops is at least 0")
+        self._arguments = site.absolute(), discrete, hops, max_cycles, overrides
         fixed = {"learner": {"kind": "hold"}, "advisors": [], "observers": []}
-        self._site = load_site(site, {**(overrides or {}), **fixed})
-        self._discrete, self._rewards, self._seed = actions == "discrete", Rewards(hops), -1
+        self._site = load_site(site, overrides | fixed)
+        self._discrete, self._rewards, self._seed, self._cycles = discrete, Rewards(hops), -1, 0
         self._loop = self._build(0)
-        task, command = self._loop.parts.task, self._loop.parts.command
+        task, command, step = self._loop.parts.task, self._loop.parts.command, self._loop.step
         self.possible_agents, self.features = list(task.agents), task.spaces.features
-        self.agents: list[str] = []
+        self.signals, self.agents = step.signals, list[str]()
         self.max_cycles = max_cycles or self._site.settings.episode_steps or EPISODE_STEPS
+        self.state_space = spaces.Box(-np.inf, np.inf, step.readings.shape, np.float64)
         self.observation_spaces = {
             name: spaces.Box(-np.inf, np.inf, (len(self.features),)) for name in task.agents
         }
         self.action_spaces = {
             name: spaces.Discrete(task.spaces.actions)
-            if self._discrete
+            if discrete
             else spaces.Box(low, high, (1,), np.float64)
             for name, low, high in zip(task.agents, command.low, command.high, strict=True)
         }
@@ -67,13 +57,13 @@ class SiteEnv(ParallelEnv):
             raise InputError(f"{self._site.plant.where}: an environment needs a simulated plant")
         return Loop(parts, lambda *_: None)
 
-    def observation_space(self, agent: str) -> Any:
+    def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[agent]
 
-    def action_space(self, agent: str) -> Any:
+    def action_space(self, agent: str) -> spaces.Space:
         return self.action_spaces[agent]
 
-    def reset(self, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
+    def reset(self, seed: int | None = None, options: object = None) -> tuple[dict, dict]:
         """Starts the site afresh. Without a seed, it takes the one after the last."""
         self._seed = self._seed + 1 if seed is None else seed
         self.close()
@@ -85,8 +75,8 @@ class SiteEnv(ParallelEnv):
         agents = self.agents
         if not agents:
             raise RuntimeError("the episode is over, or has not begun: call reset")
-        chosen = np.array([actions[name] for name in agents], np.int64 if self._discrete else float)
-        self._finish_cycle(chosen.reshape(len(agents)))
+        self._loop.take(self._checked(actions), discrete=self._discrete)
+        self._finish_cycle()
         seen = self._next_decision()
         rewards = self._rewards.of(seen.reward, seen.graph)
         rewards[np.isnan(rewards)] = 0.0
@@ -95,24 +85,30 @@ class SiteEnv(ParallelEnv):
         observations, infos = self._shown(seen)
         if over:
             self.agents = []
+        terminated, truncated = dict.fromkeys(agents, False), dict.fromkeys(agents, over)
         by_name = dict(zip(agents, rewards.tolist(), strict=True))
-        return (
-            observations,
-            by_name,
-            dict.fromkeys(agents, False),
-            dict.fromkeys(agents, over),
-            infos,
-        )
+        return observations, by_name, terminated, truncated, infos
+
+    def _checked(self, actions: Mapping[str, Any]) -> Ints | Floats:
+        """A set-point out of range is left to the loop's limits."""
+        chosen = np.array([actions[name] for name in self.agents], float).reshape(len(self.agents))
+        if not self._discrete:
+            return chosen
+        count = self._loop.parts.task.spaces.actions
+        if (wrong := chosen != chosen.round().clip(0, count - 1)).any():
+            name = self.agents[wrong.argmax()]
+            raise ValueError(f"{name}: an action is from 0 to {count - 1}, not {actions[name]}")
+        return chosen.astype(np.int64)
 
     def _next_decision(self) -> Observation:
         while True:
             self._loop.sense()
             if (seen := self._loop.perceive()) is not None:
                 return seen
-            self._finish_cycle(None)
+            self._finish_cycle()
 
-    def _finish_cycle(self, decision: Any) -> None:
-        self._loop.build_command(decision, discrete=self._discrete)
+    def _finish_cycle(self) -> None:
+        self._loop.build_command()
         self._loop.send()
         self._loop.step.index += 1
 
@@ -128,16 +124,23 @@ class SiteEnv(ParallelEnv):
         }
         return dict(zip(self.agents, features, strict=True)), infos
 
-    def state(self) -> np.ndarray:
-        """The plant's readings, by signal and agent; NaN where missing."""
-        return self._loop.step.readings.copy()
+    def state(self) -> Floats2:
+        """The plant's readings, by signal and agent, with zero for a missing one."""
+        return np.nan_to_num(self._loop.step.readings)
 
-    @property
-    def signals(self) -> tuple[str, ...]:
-        return self._loop.step.signals
+    def __getstate__(self) -> State:
+        """A copy is built anew and restored, as pickling would part arrays from their views."""
+        loop = checkpoint.pack(self._loop.state() | {"readings": self._loop.step.readings})
+        own = {name: each for name, each in vars(self).items() if name not in ("_site", "_loop")}
+        return own | {"_loop": loop, "_rewards": Rewards(self._rewards.hops)}
+
+    def __setstate__(self, state: State) -> None:
+        SiteEnv.__init__(self, *state["_arguments"])
+        self.close()
+        saved = checkpoint.unpack(state["_loop"])
+        self.__dict__.update(state, _loop=self._build(max(state["_seed"], 0)))
+        self._loop.restore(saved)
+        self._loop.step.readings[:] = saved["readings"]
 
     def close(self) -> None:
         self._loop.parts.close()
-
-
-parallel_env = SiteEnv

@@ -1,10 +1,9 @@
 """`plugins`: what is installed."""
 
 import inspect
-from pathlib import Path
 
 from wakegrid.controller.api.results import Grid, Results
-from wakegrid.controller.site.registry import Registry
+from wakegrid.controller.site.registry import PART_ROLES, Registry
 
 
 def plugins() -> Results:
@@ -14,12 +13,11 @@ def plugins() -> Results:
     for role, kinds in registry.entries.items():
         for kind, entries in sorted(kinds.items()):
             try:
-                found = registry.resolve(role, kind)
-                about = (
-                    ""
-                    if isinstance(found, Path)
-                    else (inspect.getdoc(found) or "").partition("\n")[0]
-                )
+                about = ""
+                if role in PART_ROLES:
+                    about = (inspect.getdoc(registry.factory(role, kind)) or "").partition("\n")[0]
+                else:
+                    registry.path(role, kind)
             except LookupError as error:
                 about = "broken: see below"
                 results.notes.append(error.args[0])

@@ -12,7 +12,8 @@ from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.errors import InputError, RunError
 from wakegrid.controller.live.feed import Feed
 from wakegrid.controller.live.server_process import ServerProcess
-from wakegrid.controller.runtime.field import Field
+from wakegrid.controller.runtime.driver import Driver
+from wakegrid.controller.runtime.field import FieldRun
 from wakegrid.controller.runtime.publish import gather, publish
 from wakegrid.controller.runtime.resuming import site_facts
 from wakegrid.controller.runtime.shutdown import stopping_on_signals
@@ -90,7 +91,9 @@ def run(
         stack.enter_context(events.writing_to(folder.events))
         stack.enter_context(_reported(folder, events))
         stack.enter_context(stopping_on_signals(stop))
-        driver = Simulation(parts, folder) if parts.plant.simulated else Field(parts, folder, facts)
+        driver = (
+            Simulation(parts, folder) if parts.plant.simulated else FieldRun(parts, folder, facts)
+        )
         loop, events.step, events.echo = driver.loop, driver.loop.step, not parts.plant.simulated
         if resume:
             driver.resume()
@@ -100,10 +103,10 @@ def run(
         _drive(driver, steps, stop, progress, server)
         events.log.info("run_stopped" if stop.is_set() else "run_finished", step=loop.step.index)
         progress("Writing the report", 0, None)
-        results = gather(loop, driver.loop_seconds, driver)
+        results = gather(driver)
         results.headlines += [warning] if warning else []
-        publish(folder, parts, results)
-        if isinstance(driver, Field) and driver.reached_none:
+        publish(folder, results, parts.task_hooks.policy_table(parts.learner))
+        if isinstance(driver, FieldRun) and driver.reached_none:
             causes = " ".join(f"{agent}: {why}." for agent, why in _faults(parts)[:3])
             raise RunError(f"no device accepted the last command. {causes}".rstrip(". "))
         if failure := loop.failure:
@@ -113,7 +116,7 @@ def run(
 
 
 def _drive(
-    driver: Simulation | Field,
+    driver: Driver,
     steps: int | None,
     stop: threading.Event,
     progress: Progress,
@@ -134,7 +137,7 @@ def _drive(
 
 
 def _faults(parts: Parts) -> list[tuple[str, str]]:
-    faults = getattr(parts.plant, "refusals", {}) | getattr(parts.plant, "faults", {})
+    faults = {**parts.plant_hooks.refusals(), **parts.plant_hooks.faults()}
     return [(parts.task.agents[index], why) for index, why in faults.items()]
 
 
@@ -153,7 +156,9 @@ def _folder(
     return RunFolder.open(path)
 
 
-def _check_arguments(steps: int | None, seed: int | None, out: Any, resume: bool) -> None:
+def _check_arguments(
+    steps: int | None, seed: int | None, out: str | Path | None, resume: bool
+) -> None:
     if steps is not None and not 1 <= steps <= MAX_STEPS:
         raise InputError(f"--steps must be between 1 and {MAX_STEPS:,}, not {steps}")
     if seed is not None and seed < 0:
@@ -169,7 +174,7 @@ def _length(parts: Parts, asked: int | None, first_asked: int | None) -> int | N
     own = parts.site.settings.steps
     if not parts.plant.simulated:
         return asked or own
-    return asked or first_asked or own or getattr(parts.plant, "steps", None) or DEFAULT_STEPS
+    return asked or first_asked or own or parts.plant_hooks.steps or DEFAULT_STEPS
 
 
 @contextmanager

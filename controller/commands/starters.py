@@ -1,7 +1,5 @@
 """`init` and `demo`: sites that run as they are."""
 
-import socket
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,11 +39,12 @@ def demo(kind: str = "wind", *, out: str | Path | None = None, **arguments: Any)
     from wakegrid.controller.site.site_file import load_site
 
     path, out = _starter(kind) / "site.yaml", out or fresh_path(f"demo-{kind}")
-    settings = load_site(path).settings
-    if settings.emulator is None:
+    site = load_site(path)
+    if site.settings.emulator is None:
         return run(path, out=out, **arguments)
-    ports = free_ports(len(settings.plant["devices"]))
-    moved = {f"plant.devices.{index}.port": port for index, port in enumerate(ports)}
+    on_free_ports = site.plant.hooks.on_free_ports
+    changes = on_free_ports(site.settings.plant) if on_free_ports else {}
+    moved = {f"plant.{key}": value for key, value in changes.items()}
     arguments["steps"] = arguments.get("steps") or EMULATED_STEPS
     with emulator_process(path, overrides=moved) as truth:
         done = run(path, out=out, write=True, overrides=moved, **arguments)
@@ -53,14 +52,8 @@ def demo(kind: str = "wind", *, out: str | Path | None = None, **arguments: Any)
     return done
 
 
-def free_ports(count: int) -> list[int]:
-    with ExitStack() as held:
-        servers = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [server.getsockname()[1] for server in servers]
-
-
 def _starter(kind: str) -> Path:
     try:
-        return Registry().resolve("starter", kind)
+        return Registry().path("starter", kind)
     except LookupError as error:
         raise InputError(error.args[0]) from None

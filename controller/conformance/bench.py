@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import Any
+from typing import TypeVar, cast
 
 import numpy as np
 
-from wakegrid.controller.api.protocols import Reporting, Stateful
+from wakegrid.controller.api.hooks import Stateful
 from wakegrid.controller.api.results import Results
 from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.api.step import Step
@@ -17,6 +17,7 @@ from wakegrid.controller.conformance.problems import Problems, same
 from wakegrid.controller.numerics.arrays import Floats2, State
 from wakegrid.controller.runtime.loop import Loop
 from wakegrid.controller.site.assembly import Parts, assemble
+from wakegrid.controller.site.resolved_hooks import PartHooks, members
 from wakegrid.controller.site.site_file import Site
 from wakegrid.controller.store import checkpoint
 from wakegrid.controller.store.files import plain
@@ -25,20 +26,16 @@ from wakegrid.controller.store.recorder import Recorder
 STEPS, MIN_STEPS = 240, 120
 SEED = 1
 STEP_FIELDS = ("time_s", "index", "readings", "previous", "applied", "command", "response")
-_MEMBERS = (
-    *("signals", "command", "simulated", "read", "write", "reset", "agents", "spaces", "observe"),
-    *("decode", "safe_law", "tally", "actions", "act", "adopt", "inspect", "limit", "advise"),
-    *("state", "restore"),
-)
-
+P = TypeVar("P")
 Watch = Callable[[Parts, Problems], Parts]
 """Returns the parts with the plugin's methods wrapped in checks."""
 
 
-def wrapped(part: object, **methods: Any) -> Any:
-    """What the loop uses of `part`, with some methods replaced."""
-    members = {name: getattr(part, name) for name in _MEMBERS if hasattr(part, name)}
-    return SimpleNamespace(**members | {name: methods[name] for name in methods.keys() & members})
+def watched(part: P, protocol: type, **methods: Callable[..., object]) -> P:
+    """`part`, with some methods replaced. Its hooks were resolved before, and stay its own."""
+    return cast(
+        P, SimpleNamespace(**{name: getattr(part, name) for name in members(protocol)} | methods)
+    )
 
 
 def blank(step: Step) -> str:
@@ -68,13 +65,13 @@ class _Exposed(Loop):
             self.problems.when += f", with {missing} missing"
         return readings
 
-    def _guarded(self, work: Callable[[], None]) -> None:
+    def _unless_failed(self, work: Callable[[], None]) -> None:
         work()
 
 
 @dataclass
 class Trace:
-    steps: list[Any] = field(default_factory=list)  # each one's readings and commands
+    steps: list[list[np.ndarray]] = field(default_factory=list)  # each one's readings and commands
     checkpoints: dict[int, State] = field(default_factory=dict)  # by step
     state: State | None = None  # the plugin's, at the end
 
@@ -88,8 +85,8 @@ class Trace:
 class Bench:
     site: Site
     problems: Problems
-    pick: Callable[[Parts], Any]  # finds the plugin
-    steps: int = STEPS
+    role: str  # the plugin is the site's last part in this role
+    steps: int
 
     def __post_init__(self) -> None:
         if self.steps < MIN_STEPS:
@@ -103,10 +100,10 @@ class Bench:
     ) -> Trace | None:
         """None if the run ends in an exception."""
         with self.problems.attempt(doing), self.parts() as parts:
-            plugin, trace = self.pick(parts), Trace()
-            watched = watch(parts, self.problems) if watch else parts
-            recorder = Recorder(watched, None)
-            loop = _Exposed(watched, recorder.add)
+            ours = (hooks for name, hooks in parts.hooks.items() if name.startswith(self.role))
+            plugin, trace = [PartHooks(None), *ours][-1], Trace()
+            recorder = Recorder(parts.columns, None, parts.tally)
+            loop = _Exposed(watch(parts, self.problems) if watch else parts, recorder.add)
             loop.problems = self.problems
             if start:
                 loop.restore(start)
@@ -121,7 +118,7 @@ class Bench:
                 trace.steps.append([loop.step.readings.copy(), loop.step.command.copy()])
             self.problems.when = ""
             recorder.flush()
-            trace.state = self._stored(plugin) if isinstance(plugin, Stateful) else None
+            trace.state = None if plugin.stateful is None else self._stored(plugin.stateful)
             if watch:
                 self.report(plugin)
             return trace
@@ -133,13 +130,10 @@ class Bench:
             return checkpoint.unpack(checkpoint.pack(part.state()))
         return {}
 
-    def report(self, plugin: Any) -> None:
+    def report(self, plugin: PartHooks) -> None:
         with self.problems.attempt("reporting"):
-            results = Results()
-            if hasattr(plugin, "describe"):
-                plugin.describe(results)
-            if isinstance(plugin, Reporting):
-                plugin.report(results)
+            plugin.describe(results := Results())
+            plugin.report(results)
             results.figures = plain(results.figures)
             Results.model_validate_json(json.dumps(plain(results.model_dump())))
 

@@ -1,16 +1,18 @@
 """What advisors and observers promise: they look at a step, and leave it alone."""
 
-import copy
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from types import SimpleNamespace
-from typing import Any
+from functools import partial
+from typing import cast
 
 from wakegrid.controller.api import protocols
 from wakegrid.controller.api.step import Advice, Step
-from wakegrid.controller.conformance.bench import STEP_FIELDS, STEPS, Bench, wrapped
+from wakegrid.controller.conformance.bench import STEP_FIELDS, STEPS, Bench, watched
 from wakegrid.controller.conformance.problems import Problems
-from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, fitting, last, title
+from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, examine_in_a_site, last
 from wakegrid.controller.site.assembly import Parts, build
+from wakegrid.controller.site.observers import Shielded
+from wakegrid.controller.site.resolved_hooks import PartHooks
 from wakegrid.controller.site.site_file import Part, Site
 
 
@@ -18,41 +20,43 @@ def check_advisor(
     advisor: Plugin, options: Given = None, *, site: SiteFile = None, steps: int = STEPS
 ) -> None:
     """It changes no step, and its advice is one that the site's learner can take."""
-    problems = Problems(title("advisor", advisor))
-    arranged = fitting("advisor", advisor, options, site, _with_advisor)
-    Bench(arranged, problems, lambda parts: parts.advisors[-1], steps).examine(_watch_advisor)
-    problems.conclude()
+    examine = partial(Bench.examine, watch=_watch_advisor)
+    examine_in_a_site("advisor", advisor, options, site, steps, examine, _with_advisor)
 
 
 def check_observer(
     observer: Plugin, options: Given = None, *, site: SiteFile = None, steps: int = STEPS
 ) -> None:
     """It survives every step, and the run goes the same way without it."""
-    problems = Problems(title("observer", observer))
-    arranged = fitting("observer", observer, options, site, _with_observer)
-    bench = Bench(replace(arranged, observers=()), problems, lambda _: None, steps)
+    examine_in_a_site("observer", observer, options, site, steps, _examine_observer, _with_observer)
+
+
+def _examine_observer(bench: Bench) -> None:
+    (observer,), closers = bench.site.observers, ExitStack()
+    bench = replace(bench, site=replace(bench.site, observers=()))
 
     def watch(parts: Parts, problems: Problems) -> Parts:
         """Built here, as the loop's own shield would swallow its exceptions."""
-        built = build(arranged.observers[0], parts.setup, protocols.Observer)
+        built = build(observer, parts.setup, protocols.Observer)
+        hooks = closers.enter_context(closing(PartHooks(built)))
 
         def on_step(step: Step) -> None:
-            snapshot = copy.deepcopy(step)
-            with problems.untouched("on_step", "step", snapshot, STEP_FIELDS):
+            with problems.untouched("on_step", "step", snapshot := step.copy(), STEP_FIELDS):
                 built.on_step(snapshot)
-            if step.index == steps - 1:
-                bench.report(built)
+            if step.index == bench.steps - 1:
+                bench.report(hooks)
 
-        close = getattr(built, "close", lambda: None)
-        parts.observers.append(SimpleNamespace(on_step=on_step, close=close))
-        return parts
+        return replace(
+            parts, observers=[watched(cast(Shielded, built), protocols.Observer, on_step=on_step)]
+        )
 
-    if (observed := bench.run(watch)) and (alone := bench.run()):
-        problems.require(
+    with bench.problems.attempt("closing it"), closers:
+        observed = bench.run(watch)
+    if observed and (alone := bench.run()):
+        bench.problems.require(
             observed.follows(alone),
             "the run goes differently with it; it must not change setup.task or setup.learner",
         )
-    problems.conclude()
 
 
 def _with_advisor(site: Site, part: Part) -> Site:
@@ -64,15 +68,15 @@ def _with_observer(site: Site, part: Part) -> Site:
 
 
 def _watch_advisor(parts: Parts, problems: Problems) -> Parts:
-    advisor = parts.advisors[-1]
+    *_, (name, advisor) = parts.advisors.items()
 
-    def advise(step: Step) -> Any:
+    def advise(step: Step) -> Advice | None:
         with problems.untouched("advise", "step", step, STEP_FIELDS):
             advice = advisor.advise(step)
         if not isinstance(advice, Advice):
             problems.require(advice is None, "advise must return an Advice, or None")
             return None
-        taken = advice.prior is None or hasattr(parts.learner, "adopt")
+        taken = advice.prior is None or parts.learner_hooks.adopt
         problems.require(
             taken,
             f"it hands a prior to {parts.site.learner.kind}, which has no `adopt`; "
@@ -80,4 +84,5 @@ def _watch_advisor(parts: Parts, problems: Problems) -> Parts:
         )
         return advice if taken else None
 
-    return replace(parts, advisors=(*parts.advisors[:-1], wrapped(advisor, advise=advise)))
+    checked = watched(advisor, protocols.Advisor, advise=advise)
+    return replace(parts, advisors=parts.advisors | {name: checked})

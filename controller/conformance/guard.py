@@ -1,16 +1,17 @@
 """What a guard promises."""
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
-from wakegrid.controller.api.protocols import Trip
+from wakegrid.controller.api.protocols import Inspector, Limiter, Trip
 from wakegrid.controller.api.step import Response, Step
-from wakegrid.controller.conformance.bench import STEP_FIELDS, STEPS, Bench, wrapped
+from wakegrid.controller.conformance.bench import STEP_FIELDS, STEPS, Bench, watched
 from wakegrid.controller.conformance.problems import Problems
-from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, fitting, last, title
+from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, examine_in_a_site, last
 from wakegrid.controller.conformance.stand_ins import RandomActions, stand_in
+from wakegrid.controller.numerics.arrays import Bools
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.site.site_file import Part, Site
 
@@ -19,10 +20,8 @@ def check_guard(
     guard: Plugin, options: Given = None, *, site: SiteFile = None, steps: int = STEPS
 ) -> None:
     """`inspect` only trips and blanks readings; `limit` only changes commands, to finite ones."""
-    problems = Problems(title("guard", guard))
-    arranged = fitting("guard", guard, options, site, _arrange)
-    Bench(arranged, problems, lambda parts: parts.guards[-1], steps).examine(_watch)
-    problems.conclude()
+    examine = partial(Bench.examine, watch=_watch)
+    examine_in_a_site("guard", guard, options, site, steps, examine, _arrange)
 
 
 def _arrange(site: Site, part: Part) -> Site:
@@ -31,14 +30,14 @@ def _arrange(site: Site, part: Part) -> Site:
 
 
 def _watch(parts: Parts, problems: Problems) -> Parts:
-    guard: Any = parts.guards[-1]
+    *others, guard = parts.guards
     count = len(parts.task.agents)
 
-    def inspect(step: Step, trip: Trip) -> None:
-        trips: list[Any] = []
+    def inspect(guard: Inspector, step: Step, trip: Trip) -> None:
+        trips: list[tuple[Bools, Response, str]] = []
         before = step.readings.copy()
 
-        def note(agents: Any, response: Response, reason: str) -> None:
+        def note(agents: Bools, response: Response, reason: str) -> None:
             if not isinstance(agents, bool | np.bool_):
                 problems.array("the mask given to trip", agents, "b", count)
             problems.require(
@@ -57,10 +56,10 @@ def _watch(parts: Parts, problems: Problems) -> Parts:
         for each in trips:
             trip(*each)
 
-    def limit(step: Step) -> None:
+    def limit(guard: Limiter, step: Step) -> None:
         command, finite = step.command, np.isfinite(step.command)
         with problems.untouched("limit", "step", step, set(STEP_FIELDS) - {"command"}):
-            returned = guard.limit(step)
+            returned = guard.limit(step)  # type: ignore[func-returns-value]
         problems.require(
             returned is None and step.command is command,
             "limit must change step.command in place, and return nothing",
@@ -69,4 +68,8 @@ def _watch(parts: Parts, problems: Problems) -> Parts:
             np.isfinite(step.command[finite]).all(), "limit must leave finite commands finite"
         )
 
-    return replace(parts, guards=(*parts.guards[:-1], wrapped(guard, inspect=inspect, limit=limit)))
+    if isinstance(guard, Inspector):
+        others.append(watched(guard, Inspector, inspect=partial(inspect, guard)))
+    if isinstance(guard, Limiter):
+        others.append(watched(guard, Limiter, limit=partial(limit, guard)))
+    return replace(parts, guards=tuple(others))

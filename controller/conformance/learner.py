@@ -1,16 +1,17 @@
 """What a learner promises."""
 
-import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
+from wakegrid.controller.api.protocols import Learner
 from wakegrid.controller.api.step import Observation
-from wakegrid.controller.conformance.bench import STEPS, Bench, wrapped
+from wakegrid.controller.conformance.bench import STEPS, Bench, watched
+from wakegrid.controller.conformance.independence import DECISIONS, examine_independence
 from wakegrid.controller.conformance.problems import Problems
-from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, fitting, title
+from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, examine_in_a_site
+from wakegrid.controller.numerics.arrays import Floats, Ints
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.site.site_file import Part, Site
 
@@ -18,19 +19,28 @@ _SEEN = ("raw", "state", "context", "reward", "action", "setpoint", "valid")
 
 
 def check_learner(
-    learner: Plugin, options: Given = None, *, site: SiteFile = None, steps: int = STEPS
+    learner: Plugin,
+    options: Given = None,
+    *,
+    site: SiteFile = None,
+    steps: int = STEPS,
+    decisions: int = DECISIONS,
 ) -> None:
-    """Its decisions fit the task, and it learns nothing from steps that are not valid."""
-    problems = Problems(title("learner", learner))
-    arranged = fitting("learner", learner, options, site, _arrange)
-    bench = Bench(arranged, problems, lambda parts: parts.learner, steps)
-    if bench.examine(_watch):
-        low, high = (bench.run(partial(_mislead, reward)) for reward in (-7.0, 7.0))
-        problems.require(
-            not (low and high) or low.follows(high),
-            "it learns from rewards where observation.valid is False",
-        )
-    problems.conclude()
+    """Its decisions fit the task, and it learns nothing from steps that are not valid.
+
+    If it declares a neighbourhood, nothing outside that changes any of so many `decisions`.
+    """
+
+    def examine(bench: Bench) -> None:
+        if bench.examine(_watch):
+            low, high = (bench.run(partial(_mislead, reward)) for reward in (-7.0, 7.0))
+            bench.problems.require(
+                not (low and high) or low.follows(high),
+                "it learns from rewards where observation.valid is False",
+            )
+            examine_independence(bench, decisions)
+
+    examine_in_a_site("learner", learner, options, site, steps, examine, _arrange)
 
 
 def _arrange(site: Site, part: Part) -> Site:
@@ -46,7 +56,7 @@ def _watch(parts: Parts, problems: Problems) -> Parts:
         f"actions must be 'discrete' or 'setpoint', not {learner.actions!r}",
     )
 
-    def act(seen: Observation) -> Any:
+    def act(seen: Observation) -> Ints | Floats:
         with problems.untouched("act", "observation", seen, _SEEN):
             decision = learner.act(seen)
         if learner.actions == "discrete":
@@ -66,19 +76,19 @@ def _watch(parts: Parts, problems: Problems) -> Parts:
             )
         return decision
 
-    return replace(parts, learner=wrapped(learner, act=act))
+    return replace(parts, learner=watched(learner, Learner, act=act))
 
 
 def _mislead(reward: float, parts: Parts, problems: Problems) -> Parts:
     """Now and then, no agent's step is valid, and each is offered `reward`."""
     decisions = 0
 
-    def act(seen: Observation) -> Any:
+    def act(seen: Observation) -> Ints | Floats:
         nonlocal decisions
         decisions += 1
         if decisions % 20 in (10, 11):
-            seen = copy.copy(seen)
-            seen.valid, seen.reward = np.zeros_like(seen.valid), np.full_like(seen.reward, reward)
+            seen = seen.copy()
+            seen.valid[:], seen.reward[:] = False, reward
         return parts.learner.act(seen)
 
-    return replace(parts, learner=wrapped(parts.learner, act=act))
+    return replace(parts, learner=watched(parts.learner, Learner, act=act))

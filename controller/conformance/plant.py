@@ -1,21 +1,23 @@
 """What a plant promises."""
 
+import inspect
 import math
 from dataclasses import replace
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.conformance.bench import STEPS, Bench, wrapped
+from wakegrid.controller.api import hooks
+from wakegrid.controller.api.protocols import Plant
+from wakegrid.controller.conformance.bench import STEPS, Bench, watched
 from wakegrid.controller.conformance.problems import Problems, same
-from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, fitting, title
-from wakegrid.controller.conformance.stand_ins import RandomActions, stand_in, switching
-from wakegrid.controller.numerics.arrays import Floats
+from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, examine_in_a_site
+from wakegrid.controller.conformance.stand_ins import RandomActions, line, stand_in
+from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.site.site_file import Part, Site
 
-FIELD_READS = 3
+FIELD_READS, ANY_TASK_AGENTS = 3, 4
 
 
 def check_plant(
@@ -26,22 +28,18 @@ def check_plant(
     A plant that is not simulated is built without `setup.write`, read, and handed the neutral
     command, which it must not send. Point it at an emulator, in case it does.
     """
-    problems = Problems(title("plant", plant))
     ways = (_arrange,) if site else (_arrange, _with_any_task)
-    bench = Bench(fitting("plant", plant, options, site, *ways), problems, _plant, steps)
+    examine_in_a_site("plant", plant, options, site, steps, _examine, *ways)
+
+
+def _examine(bench: Bench) -> None:
     with bench.parts() as parts:
-        simulated = parts.plant.simulated
-        if not simulated:
-            with problems.attempt("running it"):
-                _read_only(parts, problems)
-                bench.report(parts.plant)
-    if simulated:
-        bench.examine(_watch)
-    problems.conclude()
-
-
-def _plant(parts: Parts) -> Any:
-    return parts.plant
+        if not parts.plant.simulated:
+            with bench.problems.attempt("running it"):
+                _read_only(parts, bench.problems)
+                bench.report(parts.plant_hooks)
+            return
+    bench.examine(_watch)
 
 
 def _arrange(site: Site, part: Part) -> Site:
@@ -49,30 +47,27 @@ def _arrange(site: Site, part: Part) -> Site:
 
 
 def _with_any_task(site: Site, part: Part) -> Site:
-    task = switching(getattr(part.factory, "command", "command"))
+    task = line(dict(inspect.getmembers(part.factory)).get("command", "command"), ANY_TASK_AGENTS)
     return replace(_arrange(site, part), task=stand_in(task))
 
 
 def _read_only(parts: Parts, problems: Problems) -> None:
-    plant: Any = parts.plant
-    watched = _watch(parts, problems).plant
-    if hasattr(plant, "connect"):
-        plant.connect()
-    senders = {"write": watched.write, "release": getattr(plant, "release", None)}
+    checked = _watch(parts, problems).plant
+    parts.plant_hooks.connect()
     for _ in range(FIELD_READS):
-        _, readings = watched.read()
+        _, readings = checked.read()
     problems.require(not np.isnan(readings).all(), "no device answers; start its emulator first")
-    for name, send in senders.items():
-        if send:
-            arrived = send(parts.command.neutral.copy())
-            problems.require(
-                arrived is not None and not np.any(arrived),
-                f"without setup.write, {name} must send nothing, and return False for each agent",
-            )
+    senders = {"write": checked.write, "release": parts.plant_hooks.release}
+    for name in senders if isinstance(parts.plant, hooks.Release) else ["write"]:
+        arrived = senders[name](parts.command.neutral.copy())
+        problems.require(
+            arrived is not None and not np.any(arrived),
+            f"without setup.write, {name} must send nothing, and return False for each agent",
+        )
 
 
 def _watch(parts: Parts, problems: Problems) -> Parts:
-    plant: Any = parts.plant
+    plant, own_reset = parts.plant, parts.plant_hooks.reset
     count, last_s = len(parts.task.agents), -math.inf
     problems.require(isinstance(plant.simulated, bool), "simulated must be True or False")
     problems.require(
@@ -80,7 +75,7 @@ def _watch(parts: Parts, problems: Problems) -> Parts:
         "signals must be a sequence of distinct names",
     )
 
-    def read() -> Any:
+    def read() -> tuple[float, Floats2]:
         nonlocal last_s
         time_s, readings = plant.read()
         if problems.require(
@@ -95,7 +90,7 @@ def _watch(parts: Parts, problems: Problems) -> Parts:
             problems.require(not np.isinf(readings).any(), "a missing reading is NaN, not infinite")
         return time_s, readings
 
-    def write(command: Floats) -> Any:
+    def write(command: Floats) -> Bools | None:
         before = command.copy()
         arrived = plant.write(command)
         problems.require(same(before, command), "write must not change the command it is given")
@@ -106,6 +101,8 @@ def _watch(parts: Parts, problems: Problems) -> Parts:
     def reset() -> None:
         nonlocal last_s
         last_s = -math.inf
-        plant.reset()
+        if own_reset:
+            own_reset()
 
-    return replace(parts, plant=wrapped(plant, read=read, write=write, reset=reset))
+    parts.plant_hooks.reset = reset
+    return replace(parts, plant=watched(plant, Plant, read=read, write=write))

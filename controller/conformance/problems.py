@@ -5,7 +5,6 @@ import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -25,14 +24,14 @@ class Problems:
         self.subject = subject
         self.when = ""  # where the run is; each problem is told once, with its first occasion
         self._problems: dict[str, str] = {}
-        self._cause: Exception | None = None
+        self.cause: Exception | None = None
 
-    def require(self, kept: Any, problem: str) -> bool:
+    def require(self, kept: object, problem: str) -> bool:
         if not kept:
             self._problems.setdefault(problem, self.when)
         return bool(kept)
 
-    def array(self, what: str, value: Any, kind: str, *shape: int) -> bool:
+    def array(self, what: str, value: object, kind: str, *shape: int) -> bool:
         """Is `value` an array of this shape, and of floats, integers or booleans?"""
         if not isinstance(value, np.ndarray):
             found = type(value).__name__
@@ -46,19 +45,21 @@ class Problems:
 
     @contextmanager
     def attempt(self, doing: str) -> Iterator[None]:
-        """An exception becomes a finding, and ends only this block."""
+        """An exception becomes a problem, and ends only this block."""
         try:
             yield
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             where = f"{Path(place.filename).name}:{place.lineno}"
             self.require(False, f"{doing} raises {type(error).__name__}: {error}, in {where}")
-            self._cause = self._cause or error
+            self.cause = self.cause or error
         finally:
             self.when = ""
 
     @contextmanager
-    def untouched(self, method: str, label: str, data: Any, names: Iterable[str]) -> Iterator[None]:
+    def untouched(
+        self, method: str, label: str, data: object, names: Iterable[str]
+    ) -> Iterator[None]:
         before = {name: copy.copy(getattr(data, name)) for name in names}
         yield
         for name, value in before.items():
@@ -69,10 +70,10 @@ class Problems:
     def conclude(self) -> None:
         if self._problems:
             told = (f"{text} ({when})" if when else text for text, when in self._problems.items())
-            raise ConformanceError(self.subject, told) from self._cause
+            raise ConformanceError(self.subject, told) from self.cause
 
 
-def same(one: Any, other: Any) -> bool:
+def same(one: object, other: object) -> bool:
     """Equality of nested states, in which NaN equals NaN."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)

@@ -3,18 +3,22 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, NoReturn
 
+from wakegrid.controller.api.hookspecs import Factory
 from wakegrid.controller.api.options import Options, validate
 from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.conformance.problems import ConformanceError
+from wakegrid.controller.api.step import UnknownName
+from wakegrid.controller.conformance.bench import Bench
+from wakegrid.controller.conformance.problems import ConformanceError, Problems
 from wakegrid.controller.errors import InputError
+from wakegrid.controller.inputs.yaml_file import read_yaml
 from wakegrid.controller.site.assembly import assemble
 from wakegrid.controller.site.registry import Registry
+from wakegrid.controller.site.resolved_hooks import ClassHooks
 from wakegrid.controller.site.site_file import Part, Site, load_site
-
-STARTERS = ("wind", "microgrid")
 
 Plugin = type | str
 Given = Mapping[str, Any] | None
@@ -24,33 +28,42 @@ Arrange = Callable[[Site, Part], Site]
 
 
 def site_files(site: SiteFile) -> list[Path]:
+    """Without a site, the built-in starters that need no devices."""
     if site is not None:
         return [Path(site)]
-    registry = Registry()
-    return [registry.resolve("starter", name) / "site.yaml" for name in STARTERS]
+    starters = (entries[0] for entries in Registry().entries["starter"].values())
+    files = (Path(str(each.target), "site.yaml") for each in starters if each.is_built_in)
+    return [file for file in files if "emulator" not in read_yaml(file).data]
 
 
-def title(role: str, plugin: Plugin | Path) -> str:
-    return f"The {role} {getattr(plugin, '__name__', plugin)}"
-
-
-def fitting(role: str, plugin: Plugin, options: Given, site: SiteFile, *ways: Arrange) -> Site:
-    """The first arrangement in which the plugin starts."""
+def examine_in_a_site(
+    role: str,
+    plugin: Plugin,
+    options: Given,
+    site: SiteFile,
+    steps: int,
+    examine: Callable[[Bench], object],
+    *ways: Arrange,
+) -> None:
+    """In the first arrangement in which the plugin starts, and finds the signals that it reads."""
+    subject = f"The {role} {plugin if isinstance(plugin, str) else plugin.__name__}"
     refusals: list[str] = []
-    for arrange in ways:
-        for file in site_files(site):
-            loaded = load_site(file)
-            try:
-                arranged = arrange(loaded, _part(role, plugin, options, loaded, own=bool(site)))
-                with closing(assemble(arranged, Setup(loaded.settings.period_s))) as parts:
-                    simulated = parts.plant.simulated
-            except InputError as error:
-                refusals += error.problems
-                continue
-            if role != "plant" and not simulated:
-                refuse_devices(file)
-            return arranged
-    raise not_started(title(role, plugin), refusals, site)
+    for arrange, file in product(ways, site_files(site)):
+        loaded, problems = load_site(file), Problems(subject)
+        try:
+            arranged = arrange(loaded, _part(role, plugin, options, loaded, own=bool(site)))
+            with closing(assemble(arranged, Setup(loaded.settings.period_s))) as parts:
+                simulated = parts.plant.simulated
+        except InputError as error:
+            refusals += error.problems
+            continue
+        if role != "plant" and not simulated:
+            refuse_devices(file)
+        examine(Bench(arranged, problems, role, steps))
+        if site or not isinstance(problems.cause, UnknownName):
+            return problems.conclude()
+        refusals.append(f"{arranged.task.kind}: {problems.cause}")
+    raise not_started(subject, refusals, site)
 
 
 def refuse_devices(file: Path) -> NoReturn:
@@ -65,16 +78,16 @@ def not_started(subject: str, refusals: Iterable[str], site: SiteFile) -> Confor
 
 def _part(role: str, plugin: Plugin, options: Given, site: Site, *, own: bool) -> Part:
     try:
-        factory = site.registry.resolve(role, plugin) if isinstance(plugin, str) else plugin
+        factory: Factory = (
+            site.registry.factory(role, plugin) if isinstance(plugin, str) else plugin
+        )
     except LookupError as error:
         raise InputError(error.args[0]) from None
-    name = getattr(factory, "__name__", str(factory))
-    model = getattr(factory, "Options", Options)
+    name, model = factory.__name__, ClassHooks(factory).options
     if not (isinstance(model, type) and issubclass(model, Options)):
         raise InputError("its Options must subclass wakegrid.controller.Options")
     # A site's plugin file is imported afresh, so its classes are known only by name.
-    blocks = getattr(site, f"{role}s", None) or [getattr(site, role, None)]
-    listed = next((each for each in blocks if each and each.factory.__name__ == name), None)
+    listed = next((each for each in site.parts_of(role) if each.factory.__name__ == name), None)
     if options is None and listed:
         options = listed.options.model_dump(exclude_unset=True, by_alias=True)
     folder = site.document.path.parent if own else Path()

@@ -4,6 +4,7 @@ import networkx as nx
 import numpy as np
 
 from wakegrid.controller.api.options import Options
+from wakegrid.controller.api.protocols import Learner, Simulator, Task
 from wakegrid.controller.api.saved import Saved
 from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.api.step import Command, Observation, Spaces, Step
@@ -15,7 +16,7 @@ def stand_in(factory: type) -> Part:
     return Part(factory.__name__, factory, Options(), "the kit")
 
 
-class RandomActions(Saved):
+class RandomActions(Saved, Learner):
     actions = "discrete"
     saved = ("rng",)
 
@@ -26,17 +27,17 @@ class RandomActions(Saved):
         return self.rng.integers(self._task.spaces.actions, size=len(self._task.agents))
 
 
-class RandomReadings(Saved):
+class RandomReadings(Saved, Simulator):
     """Each of the task's signals, anywhere in its plausible range."""
 
-    simulated = True
     saved = ("time_s", "rng")
 
     def __init__(self, options: Options, setup: Setup) -> None:
         task, count = setup.task, len(setup.agents)
         self.signals, self.command = [each.name for each in task.signals], task.command.name
-        low = np.array([np.full(count, each.low, float) for each in task.signals])
-        high = np.array([np.full(count, each.high, float) for each in task.signals])
+        low, high = np.zeros((2, len(task.signals), count))
+        for row, signal in enumerate(task.signals):
+            low[row], high[row] = signal.low, signal.high
         self._low = np.where(np.isfinite(low), low, np.minimum(high - 1, 0))
         self._high = np.where(np.isfinite(high), high, self._low + 1)
         self.time_s, self._period_s, self.rng = 0.0, setup.period_s, setup.rng("kit/plant")
@@ -49,20 +50,25 @@ class RandomReadings(Saved):
         pass
 
 
-def switching(name: str) -> type:
-    """A task that reads nothing, and sends 0 or 1 as the command `name` to four agents."""
+def line(command: str, count: int) -> type:
+    """A task that reads nothing, and sends 0 or 1. Its agents are in a line, and see noise."""
 
-    class Switching:
-        agents, signals = ("A1", "A2", "A3", "A4"), ()
-        spaces = Spaces(features=(), states=1, actions=2)
+    class AgentsInLine(Saved, Task):
+        agents, signals = [f"A{number + 1}" for number in range(count)], ()
+        spaces = Spaces(features=("noise",), states=2, actions=2)
+        saved = ("rng",)
 
         def __init__(self, options: Options, setup: Setup) -> None:
-            zeros, ones = np.zeros(len(self.agents)), np.ones(len(self.agents))
-            self.command = Command(name, "", zeros, ones, ones / setup.period_s, zeros)
-            self._seen = Observation(len(ones), self.spaces, nx.path_graph(len(ones)))
+            zeros, ones, self.rng = np.zeros(count), np.ones(count), setup.rng("kit/task")
+            self.command = Command(command, "", zeros, ones, ones / setup.period_s, zeros)
+            self._seen = Observation(count, self.spaces, nx.path_graph(count))
 
         def observe(self, step: Step) -> Observation:
-            return self._seen
+            seen = self._seen
+            seen["noise"][:], seen.reward[:] = self.rng.normal(size=(2, count))
+            seen.state[:], seen.valid[:] = seen["noise"] > 0, True
+            seen.action[:] = seen.setpoint[:] = step.previous
+            return seen
 
         def decode(self, actions: Ints, step: Step) -> None:
             step.command[:] = actions
@@ -70,4 +76,4 @@ def switching(name: str) -> type:
         def safe_law(self, step: Step) -> Floats:
             return self.command.neutral
 
-    return Switching
+    return AgentsInLine

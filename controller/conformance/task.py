@@ -1,17 +1,17 @@
 """What a task promises."""
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from wakegrid.controller.api.protocols import Task
 from wakegrid.controller.api.step import Observation, Step
-from wakegrid.controller.conformance.bench import STEP_FIELDS, STEPS, Bench, wrapped
+from wakegrid.controller.conformance.bench import STEP_FIELDS, STEPS, Bench, watched
 from wakegrid.controller.conformance.problems import Problems
-from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, fitting, title
+from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, examine_in_a_site
 from wakegrid.controller.conformance.stand_ins import RandomActions, RandomReadings, stand_in
-from wakegrid.controller.numerics.arrays import Ints
+from wakegrid.controller.numerics.arrays import Floats, Ints
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.site.site_file import Part, Site, resolve_part
 
@@ -23,11 +23,9 @@ def check_task(
 
     Where no starter's plant fits and no site is given, its readings are drawn at random.
     """
-    problems = Problems(title("task", task))
     ways = (_arrange,) if site else (_arrange, _with_any_plant)
-    arranged = fitting("task", task, options, site, *ways)
-    Bench(arranged, problems, lambda parts: parts.task, steps).examine(_watch)
-    problems.conclude()
+    examine = partial(Bench.examine, watch=_watch)
+    examine_in_a_site("task", task, options, site, steps, examine, *ways)
 
 
 def _arrange(site: Site, part: Part) -> Site:
@@ -35,7 +33,7 @@ def _arrange(site: Site, part: Part) -> Site:
     if part.kind != site.task.kind:
         guards = tuple(
             resolve_part(site.registry, site.document, "guard", {"kind": kind})
-            for kind in getattr(part.factory, "default_guards", ("readings",))
+            for kind in part.hooks.guards
         )
     return replace(site, task=part, learner=stand_in(RandomActions), guards=guards, advisors=())
 
@@ -66,7 +64,7 @@ def _watch(parts: Parts, problems: Problems) -> Parts:
             "decode must fill step.command with finite set-points",
         )
 
-    def safe_law(step: Step) -> Any:
+    def safe_law(step: Step) -> Floats:
         with problems.untouched("safe_law", "step", step, STEP_FIELDS):
             safe = task.safe_law(step)
         if problems.array("what safe_law returns", safe, "f", count):
@@ -75,8 +73,8 @@ def _watch(parts: Parts, problems: Problems) -> Parts:
             )
         return safe
 
-    watched = wrapped(task, observe=observe, decode=decode, safe_law=safe_law)
-    return replace(parts, task=watched)
+    checked = watched(task, Task, observe=observe, decode=decode, safe_law=safe_law)
+    return replace(parts, task=checked)
 
 
 def _declarations(task: Task, problems: Problems) -> None:
@@ -96,6 +94,7 @@ def _declarations(task: Task, problems: Problems) -> None:
     problems.require(
         len(spaces.scales) in (0, len(spaces.features)), "spaces.scales needs one for each feature"
     )
+    problems.require(set(spaces.shared) <= set(spaces.features), "spaces.shared must be features")
 
 
 def _observation(seen: Observation, task: Task, step: Step, problems: Problems) -> None:

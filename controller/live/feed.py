@@ -5,37 +5,34 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from wakegrid.controller.api.results import Results
 from wakegrid.controller.live.server_process import ServerProcess
 from wakegrid.controller.live.snapshot import Outline, Snapshot
+from wakegrid.controller.runtime.driver import Driver
 from wakegrid.controller.runtime.publish import title
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.store.files import plain
 
 EVERY_S, AT_LEAST_EVERY_S = 0.9, 5.0  # under a second, to catch every cycle at 1 Hz
-SHARE = 0.003  # of the loop's time; dearer snapshots come less often
+SHARE = 0.003  # of the loop's time; slower snapshots come less often
+AT_LEAST_REVIEW_S = 300.0
 STALL_PERIODS = 3
 STALL_S = 30.0  # the least patience with a loop that has no cadence
 START_S = 120.0  # the first step may have to compile
 
 
 class Feed:
-    def __init__(self, server: ServerProcess, driver: Any, steps: int | None) -> None:
+    def __init__(self, server: ServerProcess, driver: Driver, steps: int | None) -> None:
         self._server, self._driver, self._loop, self._steps = server, driver, driver.loop, steps
-        self._parts: Parts = driver.loop.parts
-        named = self._parts.named()
-        watched = {"plant": None, "task": None, "figures": getattr(named["task"], "figures", None)}
-        self._glances = {
-            name: partial(part.glance, self._loop.step)
-            for name, part in (watched | named).items()
-            if part is not None and hasattr(part, "glance")
+        self._parts, hooks = driver.loop.parts, driver.loop.parts.hooks
+        self._glances: dict[str, Callable[[Results], None]] = {
+            name: partial(hooks[name].glance, self._loop.step) for name in ("plant", *hooks)
         }
-        self._toggle: Any = named.get("advisor.toggle")
-        self._uplift, self._uplift_due = Results(), 0.0
+        self._reviews = {name: each.review for name, each in hooks.items() if each.review}
+        self._reviewed, self._review_due, self._reports = Results(), 0.0, driver.reports
         self._last = time.monotonic(), self._loop.step.index
         self._due, self._failed = 0.0, False
         server.start(pickle.dumps(_outline(self._parts)))
@@ -62,9 +59,9 @@ class Feed:
             self._due = began + min(max(EVERY_S, wait_s), AT_LEAST_EVERY_S)
 
     def _snapshot(self, phase: str, now: float) -> Snapshot:
-        loop, step, period_s = self._loop, self._loop.step, self._parts.wall_period_s
+        loop, step, period_s = self._loop, self._loop.step, self._parts.plant_hooks.wall_period_s
         (then, before), self._last = self._last, (now, step.index)
-        cadence: dict[str, float] = getattr(self._driver, "status", dict)()
+        cadence = self._driver.timing()
         patience_s = AT_LEAST_EVERY_S + STALL_PERIODS * period_s if period_s else STALL_S
         if self._due and step.index > before:  # the first step has no period before it
             cadence["steps_per_s"] = rate = (step.index - before) / max(now - then, 1e-9)
@@ -73,16 +70,18 @@ class Feed:
             taken_s=now,
             patience_s=patience_s + START_S * (phase == "starting"),
             phase=phase,
-            failure=loop.failure and f"{type(loop.failure).__name__}: {loop.failure}",
+            failure=f"{type(loop.failure).__name__}: {loop.failure}" if loop.failure else None,
             step=step.index,
             steps=self._steps,
             cadence=cadence,
             readings=step.readings[loop.rows],
             command=step.command,
-            applied=step.applied | np.isnan(getattr(loop, "wire", 0.0)),  # or none was due
+            applied=loop.confirmed(),
             response=step.response,
             reasons={agent: str(why) for agent, why in step.reasons.items()},
-            faults={int(agent): str(why) for agent, why in _faults(self._parts).items()},
+            faults={
+                int(agent): str(why) for agent, why in self._parts.plant_hooks.faults().items()
+            },
             trips={str(why): count for why, count in loop.interlock.trips().items()},
             results=self._results(phase).model_dump_json(),
         )
@@ -91,52 +90,39 @@ class Feed:
         results = Results()
         if self._loop.failure:  # a part that failed may be in any state
             return results
-        if self._toggle and "advisor.toggle" not in self._glances:
-            self._review()
+        self._review()
         if phase != "starting":
-            for name, glance in list(self._glances.items()):
-                if not self._safely(name, glance, results):
-                    del self._glances[name]
-        results.headlines += self._uplift.headlines
-        results.figures = plain(results.figures | self._uplift.figures)
+            self._collect(self._glances, results)
+        results.headlines += self._reviewed.headlines
+        results.figures = plain(results.figures | self._reviewed.figures)
         return results
 
     def _review(self) -> None:
-        """The uplift is dear. On a cadence, it is taken at the start and from the hourly report."""
-        began, step = time.monotonic(), self._loop.step.index
-        found = getattr(self._driver, "published", None)
-        if found:
-            step = found.figures["steps"]
-        elif began >= self._uplift_due:
-            worked = self._safely("advisor.toggle", self._toggle.report, found := Results())
-            again = worked and not self._parts.wall_period_s
-            wait_s = min((time.monotonic() - began) / SHARE, 300) if again else np.inf
-            self._uplift_due = began + wait_s
-        else:
+        """Reviews are slow. On a cadence, they are made at the start and after each report."""
+        began, reports = time.monotonic(), self._driver.reports
+        if began < self._review_due and reports == self._reports:
             return
-        self._uplift = Results(
-            headlines=[f"At step {step:,}: {each}" for each in found.headlines if "toggle" in each],
-            figures={name: value for name, value in found.figures.items() if "uplift" in name},
-        )
+        self._collect(self._reviews, found := Results())
+        found.headlines = [f"At step {self._loop.step.index:,}: {each}" for each in found.headlines]
+        wait_s = min((time.monotonic() - began) / SHARE, AT_LEAST_REVIEW_S)
+        self._review_due = np.inf if self._parts.setup.real_time else began + wait_s
+        self._reviewed, self._reports = found, reports
 
-    def _safely(self, name: str, add: Callable[[Results], None], results: Results) -> bool:
-        try:
-            add(results)
-        except Exception:
-            self._parts.setup.log.exception("glance_dropped", part=name)
-            return False
-        return True
-
-
-def _faults(parts: Parts) -> dict[int, str]:
-    return dict(getattr(parts.plant, "faults", {}))
+    def _collect(self, sources: dict[str, Callable[[Results], None]], results: Results) -> None:
+        """A part that raises is not asked again."""
+        for name, add in list(sources.items()):
+            try:
+                add(results)
+            except Exception:
+                self._parts.setup.log.exception("glance_dropped", part=name)
+                del sources[name]
 
 
 def _outline(parts: Parts) -> Outline:
-    task: Any = parts.task
-    setup, positions = parts.setup, None
-    with suppress(Exception):  # a task need not have any
-        positions = np.array(task.positions(), dtype=float).reshape(2, len(task.agents)).tolist()
+    task, setup, positions = parts.task, parts.setup, None
+    with suppress(Exception):  # the page can do without a map
+        if found := parts.task_hooks.positions:
+            positions = np.array(found(), dtype=float).reshape(2, len(task.agents)).tolist()
     required = {signal.name for signal in task.signals if not signal.optional}
     return Outline(
         title=title(parts.site),
@@ -146,6 +132,6 @@ def _outline(parts: Parts) -> Outline:
         command=str(parts.command.name),
         controlled=setup.own,
         writing=parts.plant.simulated or setup.write,
-        wall_period_s=parts.wall_period_s,
+        wall_period_s=parts.plant_hooks.wall_period_s,
         positions=positions,
     )

@@ -7,8 +7,9 @@ import sys
 from collections import deque
 from contextlib import suppress
 from threading import Event, Thread
-from typing import Any
+from typing import IO
 
+from wakegrid.controller.api.setup import Log
 from wakegrid.controller.errors import InputError
 
 HOST = "127.0.0.1"
@@ -16,7 +17,7 @@ NICENESS = 10
 
 
 class ServerProcess:
-    def __init__(self, port: int, log: Any) -> None:
+    def __init__(self, port: int, log: Log) -> None:
         """Takes the port at once, so that a run is refused before it leaves anything behind."""
         if os.name != "posix":
             raise InputError("--serve needs Linux or macOS")
@@ -57,7 +58,7 @@ class ServerProcess:
         self._newest.append(message)
         self._waiting.set()
 
-    def _pump(self, pipe: Any, message: bytes) -> None:
+    def _pump(self, pipe: IO[bytes], message: bytes) -> None:
         with suppress(OSError), pipe:
             while not self._closed:
                 pipe.write(message)

@@ -44,11 +44,14 @@ class Rewards:
     """Sums local rewards over each agent's neighbourhood, in whichever graph is current."""
 
     def __init__(self, hops: int) -> None:
-        self._hops = hops
+        self.hops = hops
         self._near: dict[nx.Graph, Neighbourhoods] = {}
 
-    def of(self, local: Floats, graph: nx.Graph) -> Floats:
+    def neighbourhoods(self, graph: nx.Graph) -> Neighbourhoods:
         if graph not in self._near:
-            self._near[graph] = within_hops(graph, self._hops)
-        near = self._near[graph]
+            self._near[graph] = within_hops(graph, self.hops)
+        return self._near[graph]
+
+    def of(self, local: Floats, graph: nx.Graph) -> Floats:
+        near = self.neighbourhoods(graph)
         return np.add.reduceat(local[near.members], near.starts[:-1])

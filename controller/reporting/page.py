@@ -1,4 +1,4 @@
-"""`report`: one HTML page that opens offline, drawn from a run folder's data alone."""
+"""The report: one HTML page that opens offline."""
 
 from functools import cache
 from pathlib import Path
@@ -6,27 +6,9 @@ from pathlib import Path
 import jinja2
 
 from wakegrid.controller.api.results import Results
-from wakegrid.controller.errors import InputError
 from wakegrid.controller.reporting.drawing import draw
-from wakegrid.controller.store.files import reading, replacing, writing
-from wakegrid.controller.store.folder import RunFolder, read_json
-
-
-def report(run: str | Path) -> Path:
-    """Draw the run's report.html again, and return its path."""
-    compared = Path(run, "trials").is_dir()
-    folder = RunFolder(Path(run)) if compared else RunFolder.open(run)
-    if not folder.results.exists():
-        raise InputError(
-            f"{run}: this comparison has no results yet; repeat it with this --out"
-            if compared
-            else f"{run}: this run has no results yet; let it finish, or --resume it"
-        )
-    with reading(folder.results):
-        page = render(Results.model_validate(read_json(folder.results))).encode()
-    with writing(folder.report) as file:
-        file.write(page)
-    return folder.report
+from wakegrid.controller.store.files import replacing
+from wakegrid.controller.store.folder import RunFolder
 
 
 def write_report(folder: RunFolder, results: Results) -> None:

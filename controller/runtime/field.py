@@ -6,25 +6,24 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Timer
-from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.api.protocols import Forgetful
 from wakegrid.controller.api.results import Results
 from wakegrid.controller.api.step import Step
 from wakegrid.controller.numerics.arrays import Floats2
 from wakegrid.controller.runtime.cadence import Cadence
+from wakegrid.controller.runtime.driver import Driver
 from wakegrid.controller.runtime.field_loop import FieldLoop
 from wakegrid.controller.runtime.field_record import FieldRecord, fold_journal
-from wakegrid.controller.runtime.publish import gather, policy_table, store
+from wakegrid.controller.runtime.publish import gather, store
 from wakegrid.controller.runtime.resuming import Facts, restore
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.store import checkpoint
 from wakegrid.controller.store.folder import RunFolder
 
 JOURNAL_SHARE = 0.25  # of the period
-RETREAT_SHARE = 0.05  # more, for the record of the safe law
+SAFE_LAW_SHARE = 0.05  # more, for the record of the safe law
 OBSERVERS_SHARE = 0.1  # of the period, for their part of an hourly report
 CHECKPOINT_S = 30.0  # at the least; the record rations large ones
 FOLD_S = 3600.0
@@ -32,16 +31,15 @@ LAST_JOURNAL_S = 2.0  # the way to neutral is taken even if the journal cannot r
 LAST_AWAIT_S = 2.0  # for a plant without a cadence, between two steps of that way
 
 
-class Field:
+class FieldRun(Driver):
+    loop: FieldLoop
+
     def __init__(self, parts: Parts, folder: RunFolder, facts: Facts) -> None:
         self._parts, self._folder, self._facts = parts, folder, facts
-        self._plant: Any = parts.plant
-        self._period_s = parts.wall_period_s
+        self._plant, self._period_s = parts.plant_hooks, parts.plant_hooks.wall_period_s
         self._record = FieldRecord(parts, folder)
         self.loop = FieldLoop(parts, self._journal)
-        self.loop_seconds = 0.0
         self._cadence: Cadence | None = None
-        self.published: Results | None = None  # the last results stored while running
         self._fallbacks = 0
         self._saved = -np.inf  # at once, so that `--from` outlives a kill
         self._unconfirmed: list[str] | None = None  # None until neutral has been sent
@@ -57,9 +55,8 @@ class Field:
         loop.step.time_s = loop.clock.estimate()
         loop.step.applied[:], loop.step.moved[:] = False, 0.0
         loop.interrupt()
-        for part in self._parts.named().values():
-            if isinstance(part, Forgetful):
-                part.forget_recent()
+        for hooks in loop.hooks.values():
+            hooks.forget_recent()
         if edit:
             edit.keep_the_old(loop.step.index)
             self._save(time.monotonic() - self.loop_seconds)
@@ -90,8 +87,7 @@ class Field:
     ) -> None:
         loop, step, recorder = self.loop, self.loop.step, self._record.recorder
         step.time_s = loop.clock.estimate()
-        if hasattr(self._plant, "connect"):
-            self._plant.connect()
+        self._plant.connect()
         gc.freeze()  # a full collection over the libraries' objects would cost a cycle 100 ms
         self._cadence = Cadence(self._period_s, stop.wait) if self._period_s else None
         folded = time.monotonic()
@@ -119,7 +115,7 @@ class Field:
             self._cadence.wait()
             if skipped := self._cadence.overruns - before:
                 self._parts.setup.log.warning("overrun", step=self.loop.step.index, skipped=skipped)
-        elif hasattr(self._plant, "await_step"):
+        else:
             self._plant.await_step(stop)
         return not stop.is_set()
 
@@ -129,7 +125,7 @@ class Field:
             self._fallbacks += 1
             self._parts.setup.log.warning("journal_behind", step=step.index)
             self.loop.apply_safe_law()
-            within_s = RETREAT_SHARE * (self._period_s or 0)
+            within_s = SAFE_LAW_SHARE * (self._period_s or 0)
             self._record.add(step, readings, wire, within_s, again=True)
 
     def _wind_down(self, progress: Callable[[int], None]) -> None:
@@ -185,7 +181,7 @@ class Field:
     def _pause(self, cadence: Cadence | None) -> None:
         if cadence:
             cadence.wait()
-        elif hasattr(self._plant, "await_step"):
+        else:
             enough = Event()
             timer = Timer(LAST_AWAIT_S, enough.set)
             timer.start()
@@ -211,15 +207,15 @@ class Field:
         if not self._period_s or self.loop.failure:
             return
         try:
-            results = gather(self.loop, self.loop_seconds, self, OBSERVERS_SHARE * self._period_s)
-            table = policy_table(self._parts)
+            results = gather(self, OBSERVERS_SHARE * self._period_s)
+            table = self._parts.task_hooks.policy_table(self._parts.learner)
         except Exception:  # a report is no reason to stop controlling
             self._parts.setup.log.exception("report_failed")
             return
-        self.published = results
+        self.reports += 1
         self._record.later(lambda: store(self._folder, results, table))
 
-    def status(self) -> dict[str, Any]:
+    def timing(self) -> dict[str, float]:
         if not self._cadence:
             return {}
         return {
@@ -228,7 +224,7 @@ class Field:
         }
 
     def report(self, results: Results) -> None:
-        results.figures |= self.status() | {"journal_fallbacks": self._fallbacks}
+        results.figures |= self.timing() | {"journal_fallbacks": self._fallbacks}
         if not self._parts.setup.write:
             results.headlines.append(
                 "Commands were only recorded, and nothing was learned. Add --write to send them."

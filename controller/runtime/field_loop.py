@@ -1,24 +1,26 @@
 """The loop on devices: limited from what each is known to hold, and able to wind down."""
 
 import time
+from collections.abc import Callable
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
+from wakegrid.controller.api.protocols import Converter
 from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
 from wakegrid.controller.runtime.clock import RunClock
-from wakegrid.controller.runtime.loop import Loop, Record
+from wakegrid.controller.runtime.loop import Loop, RecordStep
 from wakegrid.controller.site.assembly import Parts
 
 
 class FieldLoop(Loop):
-    def __init__(self, parts: Parts, record: Record) -> None:
+    def __init__(self, parts: Parts, record: RecordStep) -> None:
         super().__init__(parts, record)
         setup, count = parts.setup, len(parts.task.agents)
-        self.clock = RunClock(setup.period_s, parts.wall_period_s, setup.log)
+        self.clock = RunClock(setup.period_s, parts.plant_hooks.wall_period_s, setup.log)
         self.steps_left: int | None = None  # after this one; the last must be neutral
-        self.own = setup.own
+        self.own, self._hooks = setup.own, parts.plant_hooks
+        self._readback = parts.task_hooks.readback
         self.wire = self.step.command.copy()  # in the command that each device takes; NaN for none
         self.unanswered = np.zeros(count, dtype=np.bool_)  # the last command may have arrived
         self._converter = parts.converter
@@ -40,34 +42,20 @@ class FieldLoop(Loop):
         return readings
 
     def _find_held(self) -> None:
-        """Ask the devices for their set-points at the start, and wherever those are in doubt."""
-        step, neutral = self.step, self.parts.command.neutral
+        """Make `step.previous` what the devices hold, by their registers and their readings."""
+        step, neutral, readback = self.step, self.parts.command.neutral, self._readback
         if self._started and not self.parts.setup.write:
             return
-        task: Any = self._task
-        shown = task.readback(step) if hasattr(task, "readback") else np.nan * neutral
+        shown = readback(step) if readback else np.nan * neutral
         lost = ~step.applied if self._started else np.ones(len(neutral), dtype=np.bool_)
-        follows = np.abs(shown - step.previous) <= np.abs(shown - neutral)
-        in_doubt = lost | (~follows & (step.previous != neutral))
-        in_doubt &= self.own & ~self._converted
-        if self._converter:
-            in_doubt |= self._converter.strayed(step) & step.applied
-        held = np.nan * neutral
-        if in_doubt.any() and hasattr(self._plant, "held"):
-            held = np.where(in_doubt, self._plant.held(in_doubt), np.nan)
-        step.dropped[:] = step.applied & (np.abs(held - self.wire) > 0)
-        if step.dropped.any():
-            step.applied &= ~step.dropped
-            self._convert("note_arrivals", step.applied)
-        lost, held = lost | step.dropped, np.where(self._converted, np.nan, held)
+        held = self._read_back(shown, lost)
         known = ~np.isnan(held)
-        self._may_hold[:, known] = np.nan
         otherwise = step.previous if self._started else np.where(np.isnan(shown), neutral, shown)
         held = np.where(known, held, otherwise)
         # A watchdog may have returned a device to neutral, and left its register as it was.
-        lapsed = lost & (np.abs(shown - neutral) < np.abs(shown - held))
+        lapsed = (lost | step.dropped) & (np.abs(shown - neutral) < np.abs(shown - held))
         on_the_way = np.clip(shown, np.minimum(neutral, held), np.maximum(neutral, held))
-        self._may_hold[:, lapsed] = np.nan
+        self._may_hold[:, known | lapsed] = np.nan
         held = np.where(lapsed, on_the_way, held)
         step.previous[:] = self.limits.within_range(held)
         if not self._started and (outside := known & (step.previous != held)).any():
@@ -76,27 +64,41 @@ class FieldLoop(Loop):
         if not self._started:
             self.target[:], self._started = step.previous, True
 
+    def _read_back(self, shown: Floats, lost: Bools) -> Floats:
+        """Ask for the set-points that are in doubt, and note the dropped ones. NaN for the rest."""
+        step, neutral, ask = self.step, self.parts.command.neutral, self._hooks.held
+        follows = np.abs(shown - step.previous) <= np.abs(shown - neutral)
+        in_doubt = (lost | (~follows & (step.previous != neutral))) & self.own & ~self._converted
+        if self._converter:
+            in_doubt |= self._converter.strayed(step) & step.applied
+        held = np.where(in_doubt, ask(in_doubt) if ask and in_doubt.any() else np.nan, np.nan)
+        step.dropped[:] = step.applied & (np.abs(held - self.wire) > 0)
+        if step.dropped.any():
+            step.applied &= ~step.dropped
+            self._with_converter(lambda each: each.note_arrivals(step, step.applied))
+        return np.where(self._converted, np.nan, held)
+
     def constrain(self) -> None:
         step, reach, neutral = self.step, self.limits.reach, self.parts.command.neutral
-        low, high = getattr(self._plant, "command_range", (-np.inf, np.inf))
+        low, high = self._hooks.command_range()
         if self.steps_left is not None:
             way_back = self.steps_left * reach if self.steps_left else 0.0
             low, high = np.maximum(low, neutral - way_back), np.minimum(high, neutral + way_back)
         self.limits.narrow(low, high)
-        self._convert("prepare", self._plausible)
+        self._with_converter(lambda each: each.prepare(step, self._plausible))
         super().constrain()
         lowest, highest = self._may_hold
         step.command[:] = np.fmin(np.fmax(step.command, highest - reach), lowest + reach)
         step.moved[:] = step.command - step.previous
         self.wire[:] = np.where(self.own & ~self._converted, step.command, np.nan)
-        self._convert("convert", self.wire)
+        self._with_converter(lambda each: each.convert(step, self.wire))
         self.wire[~self.own] = np.nan
 
-    def _convert(self, stage: str, values: np.ndarray) -> None:
+    def _with_converter(self, work: Callable[[Converter], None]) -> None:
         """Once the converter has failed, its devices are sent nothing."""
         if self._converter:
             try:
-                getattr(self._converter, stage)(self.step, values)
+                work(self._converter)
             except Exception as error:
                 self.fail(error)
                 self._converter, self.wire[self._converted] = None, np.nan
@@ -105,8 +107,8 @@ class FieldLoop(Loop):
         self.note_arrivals(self._plant.write(self.wire.copy()))
 
     def release(self) -> None:
-        """Like `send`, with all the patience that the plant has."""
-        self.note_arrivals(getattr(self._plant, "release", self._plant.write)(self.wire.copy()))
+        """Like `send`, but the plant may wait and try again."""
+        self.note_arrivals(self._hooks.release(self.wire.copy()))
 
     def note_arrivals(self, arrived: Bools | None) -> None:
         """Whatever the plant answers, a command that was not ours to send was not applied."""
@@ -114,14 +116,17 @@ class FieldLoop(Loop):
         # Without --write, the record shows what would follow if every command arrived.
         arrived = offered & (True if arrived is None or not write else arrived)
         missed = offered & ~arrived
-        self.unanswered = missed & getattr(self._plant, "unanswered", False)
+        self.unanswered = missed & self._hooks.unanswered()
         tried = np.where(missed & ~self._converted, step.command, np.nan)
         self._may_hold[:] = np.fmin(self._may_hold[0], tried), np.fmax(self._may_hold[1], tried)
         self._may_hold[:, arrived] = np.nan
         super().note_arrivals(arrived)
-        self._convert("note_arrivals", arrived)
+        self._with_converter(lambda each: each.note_arrivals(step, arrived))
         step.applied &= write
         self._reached |= step.applied
+
+    def confirmed(self) -> Bools:
+        return self.step.applied | np.isnan(self.wire)
 
     def wind_down(self) -> Floats2:
         """Prepare one step towards neutral, whatever has failed. Returns the plant's readings."""
@@ -133,14 +138,14 @@ class FieldLoop(Loop):
             step.readings[:] = self._plausible[:] = np.nan
             readings = step.readings[self.rows].copy()
             self.clock.last_s = step.time_s
-        self.inspect_what_is_left()
+        self.inspect_after_failure()
         self.steps_left = 0
         self.apply_safe_law()
         return readings
 
     def owed_neutral(self) -> Bools:
         """The devices that were offered a command, but for those that were never to be steered."""
-        low, high = getattr(self._plant, "command_range", (-np.inf, np.inf))
+        low, high = self._hooks.command_range()
         return (self.off_neutral(self.step.previous) & self._reached) | (
             ~np.isnan(self.wire) & (low < high)
         )

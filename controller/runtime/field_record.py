@@ -23,7 +23,7 @@ MAX_BACKLOG = 1000  # writes that wait for the disk, before the run gives up
 CHECKPOINT_BYTES_A_DAY, GUARD_BYTES_A_DAY = 500e6, 200e6
 
 
-class Ration:
+class WriteBudget:
     """Spaces out the writes of one file, so that they keep within so many bytes a day."""
 
     def __init__(self, bytes_a_day: float) -> None:
@@ -38,16 +38,16 @@ class Ration:
 
 class FieldRecord:
     def __init__(self, parts: Parts, folder: RunFolder) -> None:
-        setup, columns = parts.setup, Columns.of(parts)
+        setup, columns = parts.setup, parts.columns
         self._folder, self._durable, self._write = folder, setup.real_time, setup.write
         converted = [parts.converter.agents] if parts.converter else []
         self._recorded = np.array([setup.own, *converted])  # by column of commands
-        self.recorder = Recorder(parts, folder.steps, self.later)
+        self.recorder = Recorder(columns, folder.steps, parts.tally, on_devices=self.later)
         self._commands = command_journal(folder.journal, columns)
         self._outcomes = outcome_journal(folder.journal, columns)
         self._newest = folder.path / checkpoint.NAMES[0]
-        self.checkpoints = Ration(CHECKPOINT_BYTES_A_DAY)
-        self.guard_states = Ration(GUARD_BYTES_A_DAY)
+        self.checkpoints = WriteBudget(CHECKPOINT_BYTES_A_DAY)
+        self.guard_states = WriteBudget(GUARD_BYTES_A_DAY)
         # Apart, so that a slow sync does not keep the next record out of the file.
         self._appender, self._syncer, self._saver = (ThreadPoolExecutor(1) for _ in range(3))
         self._appends: deque[Future[None]] = deque()
@@ -146,9 +146,14 @@ class FieldRecord:
 
 def fold_journal(parts: Parts, folder: RunFolder, state: State) -> tuple[int, float | None]:
     """Fold what a killed run left in its journal. Returns the next step, and the last time."""
-    columns = Columns.of_folder(folder.manifest(), parts)
+    manifest = folder.manifest()  # of the last start; Wakegrid 0.1 had the task's command alone
+    signals, commands = manifest["identity"]["the signals"], manifest.get("commands")
+    names = manifest["agents"], signals, commands or [parts.command.name]
+    columns = Columns(*map(tuple, names))
     stored = False  # are these steps in a file already, where they may be more complete?
-    recorder = Recorder(parts, folder.steps, lambda write: None if stored else write(), columns)
+    recorder = Recorder(
+        columns, folder.steps, parts.tally, on_devices=lambda write: None if stored else write()
+    )
     stretches = outcome_journal(folder.journal, columns).stretches()
     outcomes = {int(each["step"]): each for stretch in stretches for each in stretch}
     for records in command_journal(folder.journal, columns).stretches():
@@ -158,7 +163,7 @@ def fold_journal(parts: Parts, folder: RunFolder, state: State) -> tuple[int, fl
             recorder.put(record["time_s"], record["readings"], record["commands"], record["sent"])
             if (outcome := outcomes.get(int(record["step"]))) is not None:
                 recorder.put_outcome(outcome["arrived"], outcome["moved"])
-        recorder.flush(tally=first >= state.get("folded", 0) and columns == Columns.of(parts))
+        recorder.flush(tally=first >= state.get("folded", 0) and columns == parts.columns)
     step, time_s = state.get("step", 0), state.get("time_s")
     for part in sorted(folder.steps.glob("part-*.parquet"))[-1:]:
         last = pq.read_table(part, columns=["step", "time_s"])

@@ -2,15 +2,17 @@
 
 import re
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
+from wakegrid.controller.api.setup import Log
 from wakegrid.controller.api.step import Response, Step
 from wakegrid.controller.numerics.arrays import Bools, Ints, Ints2, State
 from wakegrid.controller.numerics.compiled import in_place
 
-RESUME_AFTER_STEPS = 3
+RESUME_AFTER_STEPS = (
+    3  # our choice: a reading that flickers must not switch the safe law on and off
+)
 UNCHANGED, HIDDEN, SHOWN = range(3)  # what a trip did to an agent's reason
 
 
@@ -20,7 +22,7 @@ class Interlock:
     An agent has the highest that has not lapsed, with the latest reason that was given for it.
     """
 
-    def __init__(self, step: Step, log: Any) -> None:
+    def __init__(self, step: Step, log: Log) -> None:
         self._step, self._log = step, log
         shape = (len(Response), len(step.agents))
         self._lapses_at = np.zeros(shape, dtype=np.int64)

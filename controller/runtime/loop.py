@@ -1,43 +1,44 @@
 """The control loop: read, guard, learn, guard, record, write."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import cast
 
 import numpy as np
 
-from wakegrid.controller.api.protocols import Forgetful, Inspector, Limiter, Stateful
-from wakegrid.controller.api.step import Advice, Observation, Response, Step
+from wakegrid.controller.api.hooks import Stateful
+from wakegrid.controller.api.protocols import Inspector, Limiter
+from wakegrid.controller.api.step import UNNAMED, Advice, Observation, Response, Step
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.numerics.arrays import Bools, Floats2, State
+from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints, State
 from wakegrid.controller.runtime.interlock import Interlock
 from wakegrid.controller.runtime.limits import Limits
 from wakegrid.controller.site.assembly import Parts
+from wakegrid.controller.site.resolved_hooks import PartHooks
 
-Record = Callable[[Step, Floats2], None]
+RecordStep = Callable[[Step, Floats2], None]
 """Called with the step and the plant's readings as read, before the command is written."""
-
-UNNAMED = ""  # Wakegrid 0.1 did not save which advisor had suspended steering
 
 
 class Loop:
-    def __init__(self, parts: Parts, record: Record) -> None:
+    def __init__(self, parts: Parts, record: RecordStep) -> None:
         self.parts, self._record = parts, record
         self._plant, self._task, self._learner = parts.plant, parts.task, parts.learner
         self._discrete = parts.learner.actions == "discrete"
         self._inspectors = [each for each in parts.guards if isinstance(each, Inspector)]
         self._limiters = [each for each in parts.guards if isinstance(each, Limiter)]
-        self._advisors: dict[str, Any] = {
-            name: part for name, part in parts.named().items() if name.startswith("advisor.")
-        }
-        self.step = Step(parts.task.agents, parts.signals)
+        self._advisors = parts.advisors
+        signals = dict.fromkeys([*(each.name for each in parts.task.signals), *parts.plant.signals])
+        self.step = Step(parts.task.agents, list(signals))
         self.step.previous[:] = parts.command.neutral
         self.target = self.step.previous.copy()  # what the rate limit is still moving towards
         self.step.applied[:] = self._all_applied = parts.plant.simulated
-        rows = [parts.signals.index(name) for name in parts.plant.signals]
-        self.rows: Any = slice(len(rows)) if rows == list(range(len(rows))) else np.array(rows)
+        rows = [self.step.signals.index(name) for name in parts.plant.signals]
+        self.rows = slice(len(rows)) if rows == list(range(len(rows))) else np.array(rows)
         self.limits = Limits(parts.command, parts.setup.period_s)
         self.interlock = Interlock(self.step, parts.setup.log)
-        self._interrupted = self._decided = False
+        own = {"limits": PartHooks(self.limits), "interlock": PartHooks(self.interlock)}
+        self.hooks = parts.hooks | own  # by the names in a checkpoint
+        self._interrupted = False
         self._episode_steps = parts.setup.episode_steps
         self.failure: Exception | None = None  # once set, every agent follows the safe law
         self._others = None if parts.setup.only is None else ~parts.setup.only
@@ -47,19 +48,19 @@ class Loop:
         if self._episode_steps and step.index % self._episode_steps == 0:
             self.reset()
         readings = self.sense()
-        self._guarded(self.decide)
+        self._unless_failed(self.decide)
         if self.failure:
-            self.inspect_what_is_left()
+            self.inspect_after_failure()
             self.apply_safe_law()
         self._record(step, readings)
         self.send()
         if self._advisors:
-            self._guarded(self._consult)
+            self._unless_failed(self._consult)
         for observer in self.parts.observers:
             observer.on_step(step)
         step.index += 1
 
-    def _guarded(self, work: Callable[[], None]) -> None:
+    def _unless_failed(self, work: Callable[[], None]) -> None:
         """After an exception, no learner or advisor is trusted again in this run."""
         if self.failure is None:
             try:
@@ -73,7 +74,8 @@ class Loop:
 
     def reset(self) -> None:
         """Start a simulator's next episode."""
-        self._plant.reset()  # type: ignore[attr-defined]
+        assert self.parts.plant_hooks.reset
+        self.parts.plant_hooks.reset()
         self.step.previous[:] = self.target[:] = self.parts.command.neutral
         self.interrupt()
 
@@ -83,10 +85,9 @@ class Loop:
         return readings
 
     def decide(self) -> None:
-        seen = self.perceive()
-        self.build_command(
-            None if seen is None else self._learner.act(seen), discrete=self._discrete
-        )
+        if (seen := self.perceive()) is not None:
+            self.take(self._learner.act(seen), discrete=self._discrete)
+        self.build_command()
 
     def perceive(self) -> Observation | None:
         """What the learners see, if a decision is theirs to make."""
@@ -94,13 +95,13 @@ class Loop:
         self._inspect()
         observation = self._task.observe(step)
         if observation is None or step.suspended_by:
+            step.command[:] = self.target  # go on towards the last decision
             return None
         if interlock.active or not self._all_applied:
             observation.valid &= (step.response == 0) & step.applied
             observation.reward[step.response == int(Response.OUT)] = 0.0
         if self._interrupted:
             observation.valid[:] = self._interrupted = False
-        self._decided = True
         return observation
 
     def _inspect(self) -> None:
@@ -114,17 +115,15 @@ class Loop:
         if interlock.active:
             interlock.release()
 
-    def build_command(self, decision: Any, *, discrete: bool) -> None:
-        """Turn a decision into a safe command; with none due, go on towards the last."""
-        step = self.step
-        if not self._decided:
-            step.command[:] = self.target
-        elif discrete:
-            self._task.decode(decision, step)
+    def take(self, decision: Ints | Floats, *, discrete: bool) -> None:
+        if discrete:
+            self._task.decode(cast(Ints, decision), self.step)
         else:
-            step.command[:] = decision
-        self._decided = False
-        if self.interlock.active or step.suspended_by:
+            self.step.command[:] = decision
+
+    def build_command(self) -> None:
+        """Make the wanted command a safe one."""
+        if self.interlock.active or self.step.suspended_by:
             self._fall_back()
         self.constrain()
 
@@ -162,6 +161,10 @@ class Loop:
             np.copyto(step.previous, step.command, where=step.applied)
             step.moved *= step.applied
 
+    def confirmed(self) -> Bools:
+        """The agents whose last command is in force, or that were due none."""
+        return self.step.applied
+
     def _fall_back(self) -> None:
         step = self.step
         step.wanted[:] = step.command
@@ -169,10 +172,10 @@ class Loop:
         safe = True if step.suspended_by else step.response >= int(Response.SAFE)
         np.copyto(step.command, self._task.safe_law(step), where=safe)
 
-    def inspect_what_is_left(self) -> None:
+    def inspect_after_failure(self) -> None:
         """Without the task or the learners, and past any guard that raises."""
         self.screen()
-        self._persist(self._inspect)
+        self._despite_guard_failures(self._inspect)
 
     def apply_safe_law(self) -> None:
         """The safe law for everyone, within every limit, with no learner or advisor involved."""
@@ -186,10 +189,10 @@ class Loop:
             step.command[:] = step.wanted
             self.constrain()
 
-        self._persist(constrain)
+        self._despite_guard_failures(constrain)
         self.interrupt()
 
-    def _persist(self, work: Callable[[], None]) -> None:
+    def _despite_guard_failures(self, work: Callable[[], None]) -> None:
         """Each failure drops the guard that caused it, so the last try has none."""
         for _ in self.parts.guards:
             try:
@@ -212,9 +215,11 @@ class Loop:
                 self._follow(name, advice)
 
     def _follow(self, advisor: str, advice: Advice) -> None:
-        step = self.step
+        step, learner = self.step, self.parts.learner_hooks
         if advice.prior is not None:
-            self._learner.adopt(advice.prior)  # type: ignore[attr-defined]
+            if not learner.adopt:
+                raise TypeError(f"{advisor} hands a prior to a learner without `adopt`")
+            learner.adopt(advice.prior)
             self.parts.setup.log.info("prior_adopted", step=step.index, version=advice.version)
         if advice.suspend:
             step.suspended_by |= {advisor}
@@ -222,12 +227,11 @@ class Loop:
             step.suspended_by -= {advisor, UNNAMED}
             if not step.suspended_by:
                 self.interrupt()
-                if isinstance(self._learner, Forgetful):
-                    self._learner.forget_recent()
+                learner.forget_recent()
 
     def stateful(self) -> dict[str, Stateful]:
-        named = {**self.parts.named(), "limits": self.limits, "interlock": self.interlock}
-        return {name: part for name, part in named.items() if isinstance(part, Stateful)}
+        found = {name: hooks.stateful for name, hooks in self.hooks.items()}
+        return {name: part for name, part in found.items() if part is not None}
 
     def state(self) -> State:
         step = self.step

@@ -1,16 +1,16 @@
 """Gathers a run's results from its parts, and writes them to the run folder."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.api.protocols import Reporting
+from wakegrid.controller.api.hooks import Policy
 from wakegrid.controller.api.results import Grid, Results
 from wakegrid.controller.reporting.page import write_report
-from wakegrid.controller.runtime.loop import Loop
-from wakegrid.controller.site.assembly import Parts
-from wakegrid.controller.site.observers import REPORT_WAIT_S, Shielded
+from wakegrid.controller.runtime.driver import Driver
+from wakegrid.controller.runtime.limits import CAUSES
+from wakegrid.controller.site.observers import REPORT_WAIT_S
+from wakegrid.controller.site.resolved_hooks import PartHooks
 from wakegrid.controller.site.site_file import Site
 from wakegrid.controller.store.files import plain, replacing, write_json
 from wakegrid.controller.store.folder import RunFolder
@@ -20,29 +20,26 @@ def title(site: Site) -> str:
     return f"{site.document.path.stem}: {site.learner.kind} on {site.plant.kind}"
 
 
-def gather(
-    loop: Loop, loop_seconds: float, driver: object = None, observers_s: float = REPORT_WAIT_S
-) -> Results:
+def gather(driver: Driver, observers_s: float = REPORT_WAIT_S) -> Results:
     """In real time, the observers have `observers_s` between them."""
-    parts, site = loop.parts, loop.parts.site
+    loop, parts, site = driver.loop, driver.loop.parts, driver.loop.parts.site
     results = Results(title=title(site))
-    clamped = dict(zip(("not_a_number", "range", "rate"), loop.limits.clamped, strict=True))
     results.figures |= {
         "steps": loop.step.index,
         "agents": len(parts.task.agents),
-        "loop_seconds": loop_seconds,
+        "loop_seconds": driver.loop_seconds,
         "seed": parts.setup.seed,
         "task": site.task.kind,
         "plant": site.plant.kind,
         "learner": site.learner.kind,
-        "commands_clamped": clamped,
+        "commands_clamped": dict(zip(CAUSES, loop.limits.clamped, strict=True)),
         "guard_trips": loop.interlock.trips(),
     }
-    for part in (*parts.named().values(), parts.converter, driver):
-        if isinstance(part, Reporting) and loop.step.index:
-            part.report(results)
-    for observer in parts.observers:
-        if isinstance(observer, Shielded) and loop.step.index:
+    if loop.step.index:
+        for hooks in (*parts.hooks.values(), PartHooks(parts.converter)):
+            hooks.report(results)
+        driver.report(results)
+        for observer in parts.observers:
             observer.report(results, observers_s / len(parts.observers))
     if trips := loop.interlock.trips():
         rows = [[reason, f"{count:,}"] for reason, count in trips.items()]
@@ -55,18 +52,15 @@ def gather(
     return results
 
 
-def publish(folder: RunFolder, parts: Parts, results: Results) -> None:
-    store(folder, results, policy_table(parts))
+def publish(folder: RunFolder, results: Results, table: Policy | None) -> None:
+    store(folder, results, table)
     write_report(folder, results)
 
 
-def policy_table(parts: Parts) -> Any:
-    return parts.task.policy_table(parts.learner) if hasattr(parts.task, "policy_table") else None
-
-
-def store(folder: RunFolder, results: Results, table: Any) -> None:
+def store(folder: RunFolder, results: Results, table: Policy | None) -> None:
     write_json(folder.summary, results.figures)
     if table:
+        columns, rows = table
         with replacing(folder.policy) as file:
-            np.savez_compressed(file, columns=np.array(table[0]), values=table[1])
+            np.savez_compressed(file, columns=np.array(columns), values=rows)
     write_json(folder.results, results.model_dump(), indent=None)

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from wakegrid.controller.api.change import Change, Meanings
-from wakegrid.controller.api.protocols import Stateful
+from wakegrid.controller.api.hooks import Stateful
 from wakegrid.controller.errors import InputError
 from wakegrid.controller.numerics.arrays import State
 from wakegrid.controller.runtime.loop import Loop
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.site.identity import differences, identity
+from wakegrid.controller.site.resolved_hooks import PartHooks
 from wakegrid.controller.site.transfer import (
     AGENT_COUNT,
     fingerprint,
@@ -18,7 +19,6 @@ from wakegrid.controller.site.transfer import (
     why_not_for_devices,
 )
 from wakegrid.controller.store import checkpoint
-from wakegrid.controller.store.columns import Columns
 from wakegrid.controller.store.files import replacing
 from wakegrid.controller.store.folder import RunFolder
 
@@ -31,9 +31,9 @@ def site_facts(parts: Parts) -> Facts:
     """What run.json says of the site. A field run's checkpoints repeat it, as it may change."""
     return {
         "agents": list(parts.task.agents),
-        "commands": list(Columns.of(parts).commands),
+        "commands": list(parts.columns.commands),
         "identity": identity(parts),
-        "fingerprint": fingerprint(parts.site.task.kind, parts.task),
+        "fingerprint": fingerprint(parts.site.task.kind, parts.task.agents, parts.task_hooks),
         "rehearsal": rehearsal_of(parts),
     }
 
@@ -114,25 +114,25 @@ def _require_same_run(folder: RunFolder, before: Facts, now: Facts) -> None:
 def _not_inherited(parts: Parts, folder: RunFolder, before: Facts, now: Facts) -> list[str]:
     """What another learner, or an emulator's made-up sensors, left in the checkpoint."""
     if is_rehearsal(folder, before) and not now["rehearsal"]:
-        names = [name for name in parts.named() if name.startswith(("advisor.", "guard."))]
+        names = [name for name in parts.hooks if name.startswith(("advisor.", "guard."))]
         return names + ["learner"] * bool(why_not_for_devices(folder, before, parts))
     return ["learner"] * (before["identity"]["learner.kind"] != parts.site.learner.kind)
 
 
 def _change(parts: Parts, before: Facts, now: Facts) -> Change:
-    task: Any = parts.task
+    task = parts.task_hooks
 
     def meanings_of(facts: Facts) -> Meanings:
-        if hasattr(task, "meanings"):
+        if task.meanings:
             settings = (now["identity"] | facts["identity"]).items()
             return task.meanings({key[5:]: each for key, each in settings if key[:5] == "task."})
-        spaces = task.spaces  # all that is known is whether a policy would transfer
+        spaces = parts.task.spaces  # all that is known is whether a policy would transfer
         digests = {key: each for key, each in facts["fingerprint"].items() if key != AGENT_COUNT}
         numbers = range(spaces.states), range(spaces.actions), [1.0] * len(spaces.features)
         return Meanings(*numbers, rest=str(digests))
 
     meanings = meanings_of(before), meanings_of(now)
-    places = (AGENT_COUNT, *getattr(task, "places", ()))
+    places = (AGENT_COUNT, *task.places)
     moved = any(before["fingerprint"].get(key) != now["fingerprint"][key] for key in places)
     ratio = before["identity"]["period_s"] / parts.setup.period_s
     return Change(before["agents"], now["agents"], *meanings, moved=moved, period_ratio=ratio)
@@ -143,15 +143,15 @@ def _carry_over(loop: Loop, state: State, change: Change) -> list[str]:
     return [
         name
         for name, part in loop.stateful().items()
-        if name in state and not _carried(part, state[name], change)
+        if name in state and not _carried(part, loop.hooks[name], state[name], change)
     ]
 
 
-def _carried(part: Stateful, state: State, change: Change) -> bool:
+def _carried(part: Stateful, hooks: PartHooks, state: State, change: Change) -> bool:
     fresh = checkpoint.unpack(checkpoint.pack(part.state()))
     try:
-        if hasattr(part, "carry_over"):
-            part.carry_over(state, change)
+        if hooks.carry_over:
+            hooks.carry_over(state, change)
         elif change.keeps_numbers:
             part.restore(state)
         else:

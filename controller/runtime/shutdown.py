@@ -1,6 +1,7 @@
-"""Signals end long work in good order."""
+"""Ends long work in good order on Ctrl-C, or when the system asks."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from contextlib import contextmanager
 def stopping_on_signals(stop: threading.Event) -> Iterator[None]:
     """Set `stop` on SIGINT, SIGTERM, and SIGHUP unless nohup has switched that off."""
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         numbers.append(signal.SIGHUP)
     if threading.current_thread() is not threading.main_thread():
         numbers = []

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from threading import Event
 
+from wakegrid.controller.runtime.driver import Driver
 from wakegrid.controller.runtime.loop import Loop
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.store import checkpoint
@@ -18,12 +19,12 @@ CHECKPOINT_SHARE = 0.03  # of the run's time, at most, once checkpoints grow lar
 SLOW_CHECKPOINT_S = 20.0  # a slow plant does not wait for its block to fill
 
 
-class Simulation:
+class Simulation(Driver):
     def __init__(self, parts: Parts, folder: RunFolder | None) -> None:
         self._folder = folder
-        self._recorder = Recorder(parts, folder.steps if folder else None)
+        steps, every = folder.steps if folder else None, parts.site.settings.record.every
+        self._recorder = Recorder(parts.columns, steps, parts.tally, every=every)
         self.loop = Loop(parts, self._recorder.add)
-        self.loop_seconds = 0.0
 
     def resume(self) -> None:
         assert self._folder

@@ -2,106 +2,158 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import TypeVar, cast
 
 import numpy as np
 
 from wakegrid.controller.api import protocols
+from wakegrid.controller.api.protocols import Converter, Guard, Inspector, Limiter, Plant, Task
 from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Command
+from wakegrid.controller.api.step import Block, Command
 from wakegrid.controller.errors import InputError, suggest
 from wakegrid.controller.site.observers import Shielded
+from wakegrid.controller.site.resolved_hooks import (
+    LearnerHooks,
+    PartHooks,
+    PlantHooks,
+    TaskHooks,
+    lacking,
+)
 from wakegrid.controller.site.site_file import Part, Site
+from wakegrid.controller.store.columns import Columns
+
+P = TypeVar("P")
 
 
 @dataclass(frozen=True)
 class Parts:
     site: Site
     setup: Setup
-    task: protocols.Task
-    plant: protocols.Plant
+    task: Task
+    plant: Plant
     learner: protocols.Learner
-    guards: tuple[protocols.Guard, ...]
-    advisors: tuple[protocols.Advisor, ...]
-    observers: list[protocols.Observer]
-    signals: tuple[str, ...]  # the task's, then the plant's others
+    guards: tuple[Guard, ...]
+    advisors: dict[str, protocols.Advisor]  # by their names in `hooks`
+    observers: list[Shielded]
+    converter: Converter | None
+    task_hooks: TaskHooks
+    plant_hooks: PlantHooks
+    learner_hooks: LearnerHooks
+    hooks: dict[str, PartHooks]  # of all that take part in control, by their checkpoints' names
     command: Command  # the task's limits, narrowed by the plant's
-    wall_period_s: float | None  # None where the loop does not wait for the clock
-    converter: protocols.Converter | None = None
 
-    def named(self) -> dict[str, object]:
-        """Every part that takes part in control, under a name that is stable across a resume."""
-        named: dict[str, object] = {"task": self.task, "plant": self.plant, "learner": self.learner}
-        blocks = (*self.site.guards, *self.site.advisors)
-        for block, part in zip(blocks, (*self.guards, *self.advisors), strict=True):
-            name = f"{'advisor' if block in self.site.advisors else 'guard'}.{block.kind}"
-            while name in named:
-                name += "+"
-            named[name] = part
-        return named
+    @property
+    def columns(self) -> Columns:
+        commands = (self.command.name, *([self.converter.name] if self.converter else []))
+        return Columns(tuple(self.task.agents), tuple(self.plant.signals), commands)
+
+    def tally(self, block: Block) -> None:
+        """Hand finished steps to the task, without their implausible readings."""
+        for signal in self.task.signals:
+            if signal.name in block.signals:
+                signal.screen(block[signal.name])
+        self.task_hooks.tally(block)
 
     def close(self) -> None:
-        for part in (*self.observers, *self.named().values()):
-            if hasattr(part, "close"):
-                part.close()
+        for observer in self.observers:
+            observer.close()
+        for hooks in self.hooks.values():
+            hooks.close()
 
 
 def assemble(site: Site, setup: Setup, only: Sequence[str] | None = None) -> Parts:
-    setup = replace(setup, episode_steps=site.settings.episode_steps)
-    task = build(site.task, setup, protocols.Task)
-    setup = replace(setup, task=task, only=_mask(only, task.agents), registry=site.registry)
-    plant = build(site.plant, setup, protocols.Plant)
+    setup = with_task(site, replace(setup, episode_steps=site.settings.episode_steps))
+    if unknown := [name for name in only or () if name not in setup.agents]:
+        raise InputError(
+            *(f"--agents: no agent '{name}'; {suggest(name, setup.agents)}" for name in unknown)
+        )
+    setup = replace(setup, only=None if only is None else np.isin(setup.agents, list(only)))
+    plant = build(site.plant, setup, Plant)
+    plant_hooks = PlantHooks(plant, setup.period_s)
     try:
-        return _around(site, setup, task, plant)
+        return _around_plant(site, setup, plant, plant_hooks)
     except BaseException:
-        getattr(plant, "close", lambda: None)()
+        plant_hooks.close()
         raise
 
 
-def _around(site: Site, setup: Setup, task: protocols.Task, plant: protocols.Plant) -> Parts:
-    check_fit(site.plant, site.task.kind, task, plant)
-    if setup.episode_steps and not (plant.simulated and hasattr(plant, "reset")):
+def with_task(site: Site, setup: Setup) -> Setup:
+    """What the other parts are built with."""
+    setup = replace(setup, registered_map=partial(site.registry.path, "map"))
+    return replace(setup, task=build(site.task, setup, Task))
+
+
+def _around_plant(site: Site, setup: Setup, plant: Plant, plant_hooks: PlantHooks) -> Parts:
+    check_fit(site.plant, site.task.kind, setup.task, plant)
+    if setup.episode_steps and not plant_hooks.reset:
         raise InputError(f"{site.document.where('episode_steps')}: this plant cannot be reset")
-    wall_period_s = None if plant.simulated else getattr(plant, "wall_period_s", setup.period_s)
-    setup = replace(setup, real_time=wall_period_s is not None)
-    learner = build(site.learner, setup, protocols.Learner)
-    setup = replace(setup, learner=learner)
+    setup = replace(setup, real_time=plant_hooks.wall_period_s is not None)
+    setup = replace(setup, learner=build(site.learner, setup, protocols.Learner))
     observers = [(part.kind, build(part, setup, protocols.Observer)) for part in site.observers]
+    guards = {name: _build_guard(part, setup) for name, part in _named("guard", site.guards)}
+    advisors = {
+        name: build(part, setup, protocols.Advisor)
+        for name, part in _named("advisor", site.advisors)
+    }
+    task_hooks, learner_hooks = TaskHooks(setup.task), LearnerHooks(setup.learner)
+    others = {name: PartHooks(part) for name, part in (*guards.items(), *advisors.items())}
     return Parts(
         site=site,
         setup=setup,
-        task=task,
+        task=setup.task,
         plant=plant,
-        learner=learner,
-        guards=tuple(build(part, setup, protocols.Guard) for part in site.guards),
-        advisors=tuple(build(part, setup, protocols.Advisor) for part in site.advisors),
+        learner=setup.learner,
+        guards=tuple(guards.values()),
+        advisors=advisors,
+        command=_narrowed(site, setup.task.command, plant_hooks),
+        converter=_converter(site, setup, task_hooks, plant_hooks.takes),
         observers=[Shielded(kind, observer, setup) for kind, observer in observers],
-        signals=tuple(dict.fromkeys([*(each.name for each in task.signals), *plant.signals])),
-        command=_narrowed(site, task.command, plant),
-        wall_period_s=wall_period_s,
-        converter=_converter(site, setup, plant),
+        task_hooks=task_hooks,
+        plant_hooks=plant_hooks,
+        learner_hooks=learner_hooks,
+        hooks={"task": task_hooks, "plant": plant_hooks, "learner": learner_hooks} | others,
     )
 
 
-def _converter(site: Site, setup: Setup, plant: protocols.Plant) -> protocols.Converter | None:
+def _named(role: str, parts: Sequence[Part]) -> list[tuple[str, Part]]:
+    """Under names that stay across a resume. Each repeat of a kind gets one more plus sign."""
+    kinds = [part.kind for part in parts]
+    repeats = (kinds[:place].count(kind) for place, kind in enumerate(kinds))
+    return [(f"{role}.{part.kind}{'+' * next(repeats)}", part) for part in parts]
+
+
+def _converter(site: Site, setup: Setup, task: TaskHooks, takes: Sequence[str]) -> Converter | None:
     """For the devices that take another command in place of the task's."""
-    takes = np.array(getattr(plant, "takes", [plant.command]))
-    others = sorted(set(takes.tolist()) - {plant.command})
+    others = sorted(set(takes) - {setup.task.command.name})
     if not others:
         return None
-    converter = None
-    if len(others) == 1 and hasattr(setup.task, "converter"):
-        converter = setup.task.converter(others[0], takes == others[0], setup)
-    if converter is None:
-        raise InputError(
-            f"{site.plant.where}: the task {site.task.kind} cannot send {' and '.join(others)}"
-        )
-    return converter
+    if len(others) == 1 and (found := task.converter(others[0], np.isin(takes, others), setup)):
+        return found
+    raise InputError(
+        f"{site.plant.where}: the task {site.task.kind} cannot send {' and '.join(others)}"
+    )
 
 
-def build(part: Part, setup: Setup, protocol: Any) -> Any:
+def build(part: Part, setup: Setup, protocol: type[P]) -> P:
+    built = _construct(part, setup)
+    if missing := lacking(built, protocol):
+        needs = f"{', '.join(missing)}, which a {protocol.__name__.lower()} needs"
+        raise InputError(f"{part.where}: {part.kind} lacks {needs}")
+    return cast(P, built)
+
+
+def _build_guard(part: Part, setup: Setup) -> Guard:
+    if isinstance(guard := _construct(part, setup), Inspector | Limiter):
+        return guard
+    raise InputError(
+        f"{part.where}: {part.kind} lacks both `inspect` and `limit`; a guard needs one of them"
+    )
+
+
+def _construct(part: Part, setup: Setup) -> object:
     try:
-        built = part.factory(part.options, setup)
+        return part.factory(part.options, setup)
     except InputError:
         raise
     except ValueError as error:
@@ -109,20 +161,9 @@ def build(part: Part, setup: Setup, protocol: Any) -> Any:
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
         raise InputError(f"{part.where}: {part.kind} failed to start: {cause}") from error
-    if not isinstance(built, protocol):
-        raise InputError(f"{part.where}: {part.kind} lacks {_lacking(built, protocol)}")
-    return built
 
 
-def _lacking(built: object, protocol: Any) -> str:
-    if protocol is protocols.Guard:
-        return "both `inspect` and `limit`; a guard needs one of them"
-    members = [*getattr(protocol, "__annotations__", ()), *vars(protocol)]
-    missing = [name for name in members if name[0] != "_" and not hasattr(built, name)]
-    return f"{', '.join(missing)}, which a {protocol.__name__.lower()} needs"
-
-
-def check_fit(part: Part, kind: str, task: protocols.Task, plant: protocols.Plant) -> None:
+def check_fit(part: Part, kind: str, task: Task, plant: Plant) -> None:
     subject = f"{part.where}: the task {kind}"
     problems = [
         f"{subject} needs the signal {signal.name}, which this plant does not offer"
@@ -137,21 +178,11 @@ def check_fit(part: Part, kind: str, task: protocols.Task, plant: protocols.Plan
         raise InputError(*problems)
 
 
-def _narrowed(site: Site, command: Command, plant: protocols.Plant) -> Command:
-    low, high = getattr(plant, "command_range", (-np.inf, np.inf))
+def _narrowed(site: Site, command: Command, plant: PlantHooks) -> Command:
+    low, high = plant.command_range()
     command = replace(
         command, low=np.maximum(command.low, low), high=np.minimum(command.high, high)
     )
     if not np.all((command.low <= command.neutral) & (command.neutral <= command.high)):
         raise InputError(f"{site.plant.where}: the range of {command.name} leaves out its neutral")
     return command
-
-
-def _mask(only: Sequence[str] | None, agents: Sequence[str]) -> Any:
-    if only is None:
-        return None
-    if unknown := [name for name in only if name not in agents]:
-        raise InputError(
-            *(f"--agents: no agent '{name}'; {suggest(name, agents)}" for name in unknown)
-        )
-    return np.isin(agents, list(only))

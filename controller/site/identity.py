@@ -20,7 +20,7 @@ def settings_of(site: Site, *, simulated: bool) -> dict[str, Any]:
     if simulated:
         found["episode_steps"] = site.settings.episode_steps
         found[SIMULATED] = site.settings.record.every
-    blocks = [(role, getattr(site, role)) for role in ("task", "learner", "plant")]
+    blocks = [("task", site.task), ("learner", site.learner), ("plant", site.plant)]
     blocks += [(f"guards.{part.kind}", part) for part in site.guards]
     blocks += [(f"advisors.{part.kind}", part) for part in site.advisors]
     for name, part in blocks:
@@ -44,14 +44,14 @@ def differences(before: dict[str, Any], now: dict[str, Any]) -> dict[str, tuple[
     return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
 
-def _by_name(value: Any) -> Any:
+def _by_name(value: object) -> object:
     """So that removing one device does not read as a change to each that follows it."""
     if isinstance(value, list) and all(isinstance(each, dict) and "name" in each for each in value):
         return {each["name"]: each for each in value}
     return value
 
 
-def _flattened(key: str, value: Any) -> Iterator[tuple[str, Any]]:
+def _flattened(key: str, value: object) -> Iterator[tuple[str, object]]:
     if isinstance(value, dict):
         for name, item in value.items():
             yield from _flattened(f"{key}.{name}", item)
@@ -59,17 +59,15 @@ def _flattened(key: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield from _flattened(key, dict(enumerate(value)))
     elif isinstance(value, Path):
         with value.open("rb") as file:
-            yield (
-                key,
-                f"a file with checksum {hashlib.file_digest(file, 'sha256').hexdigest()[:12]}",
-            )
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+        yield key, f"a file with checksum {checksum[:12]}"
     else:
         yield key, value if isinstance(value, float | int | list | tuple | None) else str(value)
 
 
 def require_same(folder: Path, before: dict[str, Any], parts: Parts) -> None:
     """Keys that are new are options or default guards added since the run began, or a new kind."""
-    now, always_on = identity(parts), getattr(parts.site.task.factory, "default_guards", ())
+    now, always_on = identity(parts), parts.site.task.hooks.guards
     before = {f"guards.{kind}.kind": kind for kind in always_on} | before
     changed = [
         f"{folder}: cannot resume: {key} was {value}, and is now {now.get(key, 'left out')}"

@@ -1,6 +1,5 @@
 """Keeps an observer from changing or stalling control."""
 
-import copy
 import json
 from collections.abc import Callable
 from concurrent.futures import wait
@@ -8,12 +7,11 @@ from contextlib import suppress
 from queue import Full, Queue
 from threading import Thread
 
-import numpy as np
-
-from wakegrid.controller.api.protocols import Observer, Reporting
+from wakegrid.controller.api.protocols import Observer
 from wakegrid.controller.api.results import Results
 from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.api.step import Step
+from wakegrid.controller.site.resolved_hooks import PartHooks
 from wakegrid.controller.store.files import plain
 
 BACKLOG_STEPS = 64
@@ -30,7 +28,7 @@ class Shielded:
 
     def __init__(self, kind: str, observer: Observer, setup: Setup) -> None:
         self._kind, self._observer, self._log = kind, observer, setup.log
-        self._submit = setup.submit
+        self._submit, self._hooks = setup.submit, PartHooks(observer)
         self._failed = False
         self._missed = 0
         self._queue: Queue[Step | None] = Queue(BACKLOG_STEPS)
@@ -41,10 +39,7 @@ class Shielded:
     def on_step(self, step: Step) -> None:
         if self._failed:
             return
-        snapshot = copy.copy(step)
-        for name in Step.__slots__:
-            if isinstance(value := getattr(step, name), np.ndarray | dict):
-                setattr(snapshot, name, value.copy())
+        snapshot = step.copy()
         if self._thread is None:
             self._deliver(snapshot)
         elif self._queue.full():
@@ -68,13 +63,13 @@ class Shielded:
 
     def report(self, results: Results, within_s: float = REPORT_WAIT_S) -> None:
         """Only a whole report, and one that JSON can hold, reaches `results`."""
-        observer, draft = self._observer, results.model_copy(deep=True)
+        draft = results.model_copy(deep=True)
 
         def work() -> None:
-            observer.report(draft)  # type: ignore[attr-defined]
+            self._hooks.report(draft)
             Results.model_validate_json(json.dumps(plain(draft.model_dump())))
 
-        if isinstance(observer, Reporting) and not self._failed:
+        if not self._failed:
             if not wait([self._submit(lambda: self._safely(work))], within_s).done:
                 results.notes.append(f"The observer {self._kind} was too slow to report.")
             elif not self._failed:
@@ -92,5 +87,4 @@ class Shielded:
             with suppress(Full):
                 self._queue.put(None, timeout=CLOSE_WAIT_S)
                 self._thread.join(CLOSE_WAIT_S)
-        if hasattr(self._observer, "close"):
-            self._safely(self._observer.close)
+        self._safely(self._hooks.close)

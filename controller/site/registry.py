@@ -5,25 +5,32 @@ import importlib.util
 import pkgutil
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import cast
 
 import pluggy
 
 from wakegrid.controller.api import hookspecs
+from wakegrid.controller.api.hookspecs import Factory
 from wakegrid.controller.errors import InputError, suggest
 
-ROLES = ("plant", "task", "learner", "guard", "advisor", "observer", "map", "starter")
+PART_ROLES = ("plant", "task", "learner", "guard", "advisor", "observer")
+ROLES = (*PART_ROLES, "map", "starter")
 
 
 @dataclass(frozen=True)
 class Entry:
-    target: Any
+    target: Factory | str | Path
     source: str  # the entry point or file that registered it
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.source.startswith("wakegrid.")
 
 
 class Registry:
@@ -41,10 +48,10 @@ class Registry:
                 raise InputError(f"{file}: this plugin failed to load: {self.broken[str(file)]}")
 
     def _load(self, source: str, load: Callable[[], object]) -> None:
-        found: list[tuple[str, str, Any]] = []
+        found: list[tuple[str, str, Factory | str | Path]] = []
         plugin = None
 
-        def register(role: str, kind: str, target: Any) -> None:
+        def register(role: str, kind: str, target: Factory | str | Path) -> None:
             if not isinstance(kind, str):
                 raise TypeError(f"register takes the {role}'s name first, not {kind!r}")
             found.append((role, kind, target))
@@ -68,8 +75,8 @@ class Registry:
         for role, kind, target in found:
             self.entries[role].setdefault(kind, []).append(Entry(target, source))
 
-    def resolve(self, role: str, kind: str) -> Any:
-        """What is registered as `kind`. Raises LookupError with a message for the user."""
+    def _entry(self, role: str, kind: str) -> Entry:
+        """Raises LookupError with a message for the user, as do `path` and `factory`."""
         entries = self.entries[role].get(kind)
         if not entries:
             message = f"unknown {role} '{kind}'; {suggest(kind, self.entries[role])}"
@@ -81,16 +88,29 @@ class Registry:
         if len(entries) > 1:
             sources = " and ".join(entry.source for entry in entries)
             raise LookupError(f"the {role} '{kind}' is registered by {sources}; rename one")
-        target = entries[0].target
-        if role in ("map", "starter"):
-            return Path(target)
+        return entries[0]
+
+    def path(self, role: str, kind: str) -> Path:
+        return Path(str(self._entry(role, kind).target))
+
+    def factory(self, role: str, kind: str) -> Factory:
+        entry = self._entry(role, kind)
         try:
-            return pkgutil.resolve_name(target) if isinstance(target, str) else target
+            named = isinstance(entry.target, str)
+            return cast(Factory, pkgutil.resolve_name(str(entry.target)) if named else entry.target)
         except (Exception, SystemExit) as error:
             cause = f"{type(error).__name__}: {error}"
             raise LookupError(
-                f"the {role} '{kind}' of {entries[0].source} failed to load: {cause}"
+                f"the {role} '{kind}' of {entry.source} failed to load: {cause}"
             ) from error
+
+    def factories(self, role: str) -> dict[str, Factory]:
+        """By kind, without the broken ones, which `wakegrid plugins` reports."""
+        found = {}
+        for kind in sorted(self.entries[role]):
+            with suppress(LookupError):
+                found[kind] = self.factory(role, kind)
+        return found
 
 
 def _import_file(file: Path) -> ModuleType:

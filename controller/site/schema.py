@@ -1,13 +1,13 @@
 """`schema`: the site file as a JSON Schema, with the options of every installed kind."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
 from wakegrid.controller.api.options import Options
-from wakegrid.controller.site.registry import Registry
+from wakegrid.controller.site.registry import PART_ROLES, Registry
+from wakegrid.controller.site.resolved_hooks import ClassHooks
 from wakegrid.controller.site.site_file import Settings, load_site
 
 BLOCKS = {"task": "task", "plant": "plant", "emulator": "plant", "learner": "learner"}
@@ -17,17 +17,16 @@ LISTS = {"guards": "guard", "advisors": "advisor", "observers": "observer"}
 def schema(site: str | Path | None = None) -> dict[str, Any]:
     """With a site, its own plugin files count too."""
     registry = load_site(site).registry if site else Registry()
-    factories: dict[tuple[str, str], Any] = {}
-    for role in dict.fromkeys([*BLOCKS.values(), *LISTS.values()]):
-        for kind in sorted(registry.entries[role]):
-            with suppress(LookupError):  # `plugins` reports the broken ones
-                factories[role, kind] = registry.resolve(role, kind)
-    models = {key: getattr(factory, "Options", Options) for key, factory in factories.items()}
-    links, whole = models_json_schema(
-        [(each, "validation") for each in (Settings, *models.values())]
-    )
+    factories = {
+        (role, kind): factory
+        for role in PART_ROLES
+        for kind, factory in registry.factories(role).items()
+    }
+    models = {key: ClassHooks(factory).options for key, factory in factories.items()}
+    every: list[type[Options]] = [Settings, *models.values()]
+    links, whole = models_json_schema([(each, "validation") for each in every])
 
-    def described(model: Any) -> dict[str, Any]:
+    def described(model: type[Options]) -> dict[str, Any]:
         return dict(whole["$defs"][links[model, "validation"]["$ref"].rpartition("/")[2]])
 
     def block(role: str) -> dict[str, Any]:

@@ -1,23 +1,26 @@
 """The site file: read, checked as a whole, and resolved to factories and their options."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
+from wakegrid.controller.api.hookspecs import Factory
 from wakegrid.controller.api.options import InputFile, Options, validate
 from wakegrid.controller.errors import InputError
 from wakegrid.controller.inputs.yaml_file import Document, parse_value, read_yaml
 from wakegrid.controller.site.registry import Registry
+from wakegrid.controller.site.resolved_hooks import READINGS, ClassHooks
 
 MAX_STEPS = 10**12
 MAX_BLOCKS = 100  # guards, advisors or observers
 
 
-class Record(Options):
+class RecordOptions(Options):
     every: int = Field(default=1, ge=1, le=MAX_STEPS)
     """Keep every Nth step of a simulation."""
 
@@ -43,7 +46,7 @@ class Settings(Options):
     """Python files with this site's own plugins."""
     episode_steps: int | None = Field(None, ge=2, le=MAX_STEPS)
     """Reset the simulator this often. Left out: one continuing run, as on devices."""
-    record: Record = Record()
+    record: RecordOptions = RecordOptions()
     steps: int | None = Field(None, ge=1, le=MAX_STEPS)
     """The length of a run without `--steps`."""
 
@@ -57,9 +60,13 @@ class Part:
     """One block of the site file, resolved."""
 
     kind: str
-    factory: Any
+    factory: Factory
     options: Options
     where: str
+
+    @cached_property
+    def hooks(self) -> ClassHooks:
+        return ClassHooks(self.factory)
 
     def resolved(self) -> dict[str, Any]:
         return {"kind": self.kind, **self.options.model_dump(mode="json")}
@@ -77,40 +84,45 @@ class Site:
     advisors: tuple[Part, ...]
     observers: tuple[Part, ...]
 
+    def parts_of(self, role: str) -> tuple[Part, ...]:
+        single = {"task": (self.task,), "plant": (self.plant,), "learner": (self.learner,)}
+        listed = {"guard": self.guards, "advisor": self.advisors, "observer": self.observers}
+        return {**single, **listed}[role]
+
     def resolved(self) -> dict[str, Any]:
         """The site with every default filled in and every path absolute."""
         data = self.settings.model_dump(mode="json", exclude={"emulator"})
-        data |= {role: getattr(self, role).resolved() for role in ("task", "plant", "learner")}
-        for role in ("guards", "advisors", "observers"):
-            data[role] = [part.resolved() for part in getattr(self, role)]
+        data |= {role: self.parts_of(role)[0].resolved() for role in ("task", "plant", "learner")}
+        for role in ("guard", "advisor", "observer"):
+            data[f"{role}s"] = [part.resolved() for part in self.parts_of(role)]
         return data
 
 
 def load_site(path: str | Path, overrides: Mapping[str, Any] | None = None) -> Site:
-    """Read a site file. `overrides` replaces values by dotted key: `{"task.step_deg": 2}`."""
+    """Read a site file. `overrides` replaces values by dotted key: `{"learner.kind": "hold"}`."""
     document = read_yaml(Path(path, "site.yaml") if Path(path).is_dir() else Path(path))
-    if "floris_version" in document.data:
-        raise InputError(
-            f"{path}: this is a FLORIS file, not a site file. "
-            "Run `wakegrid init wind DIR`, and name this file under task.farm there"
-        )
+    if not document.data.keys() & {"task", "plant"}:
+        for task_class in Registry().factories("task").values():
+            if advice := ClassHooks(task_class).explain_file(document.data):
+                raise InputError(f"{path}: {advice}")
     document = replace(document, data=_overridden(document.data, overrides or {}))
     data, problems = document.data, list[str]()
     files = validate(_PluginFiles, {"plugins": data.get("plugins", [])}, document).plugins
     registry = Registry(dict.fromkeys(files))
 
-    def part(role: str, block: object, *place: str | int) -> Any:
+    def part(role: str, block: object, *place: str | int) -> Part | None:
         try:
             return resolve_part(registry, document, role, block, *place)
         except InputError as error:
             problems.extend(error.problems)
             return None
 
-    def listed(role: str, defaults: tuple[str, ...] = ()) -> tuple[Part, ...]:
+    def listed(role: str, defaults: Sequence[str] = ()) -> tuple[Part, ...]:
         blocks = data[f"{role}s"][:MAX_BLOCKS] if isinstance(data.get(f"{role}s"), list) else []
         given = [part(role, block, f"{role}s", index) for index, block in enumerate(blocks)]
         kinds = {each.kind for each in given if each}
-        return (*(part(role, {"kind": kind}) for kind in defaults if kind not in kinds), *given)
+        added = [part(role, {"kind": kind}) for kind in defaults if kind not in kinds]
+        return tuple(filter(None, added + given))
 
     try:
         settings = validate(Settings, data, document)
@@ -121,13 +133,11 @@ def load_site(path: str | Path, overrides: Mapping[str, Any] | None = None) -> S
         for role in ("task", "plant", "learner")
     )
     if task and data.get("learner") is None:
-        learner = part(
-            "learner", {"kind": getattr(task.factory, "default_learner", None)}, "learner"
-        )
-    guards = listed("guard", getattr(task and task.factory, "default_guards", ("readings",)))
+        learner = part("learner", {"kind": task.hooks.learner}, "learner")
+    guards = listed("guard", task.hooks.guards if task else ())
     # The other guards must not be shown implausible values.
-    guards = tuple(sorted(guards, key=lambda each: not each or each.kind != "readings"))
-    advisors = listed("advisor", getattr(learner and learner.factory, "default_advisors", ()))
+    guards = tuple(sorted(guards, key=lambda each: each.kind != READINGS))
+    advisors = listed("advisor", learner.hooks.advisors if learner else ())
     observers = listed("observer")
     if problems:
         hint = [f"(with these values replaced: {', '.join(overrides)})"] if overrides else []
@@ -143,11 +153,11 @@ def resolve_part(
         kinds = ", ".join(sorted(registry.entries[role]))
         raise InputError(f"{document.where(*place)}: needs a `kind`, one of {kinds}")
     try:
-        factory = registry.resolve(role, block["kind"])
+        factory = registry.factory(role, block["kind"])
     except LookupError as error:
         raise InputError(f"{document.where(*place, 'kind')}: {error.args[0]}") from None
     given = {key: value for key, value in block.items() if key != "kind"}
-    options = validate(getattr(factory, "Options", Options), given, document, *place)
+    options = validate(ClassHooks(factory).options, given, document, *place)
     return Part(block["kind"], factory, options, document.where(*place))
 
 

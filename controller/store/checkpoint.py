@@ -19,7 +19,7 @@ def pack(state: State) -> dict[str, np.ndarray]:
     """A copy of `state` as named arrays; the one named `tree` is the JSON that links them."""
     arrays: dict[str, np.ndarray] = {}
 
-    def store(value: Any) -> Any:
+    def store(value: object) -> object:
         if isinstance(value, np.generic):
             return value.item()
         if not isinstance(value, np.ndarray):
@@ -34,8 +34,8 @@ def pack(state: State) -> dict[str, np.ndarray]:
     return arrays
 
 
-def unpack(arrays: Any) -> State:
-    def fetch(node: dict[str, Any]) -> Any:
+def unpack(arrays: dict[str, np.ndarray]) -> State:
+    def fetch(node: dict[str, Any]) -> object:
         return arrays[node["$array"]] if "$array" in node else node
 
     return json.loads(arrays["tree"].tobytes(), object_hook=fetch)

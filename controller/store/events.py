@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import BinaryIO
 
 import structlog
+from structlog.typing import EventDict
 
+from wakegrid.controller.api.setup import Log
 from wakegrid.controller.api.step import Step
 
 _NOT_ECHOED = ("event", "time_s", "exc_info")
@@ -20,12 +22,12 @@ class Events:
 
     def __init__(self) -> None:
         self._early: list[str] = []
-        self._file: Any = None
+        self._file: BinaryIO | None = None
         self._torn = False  # the disk took only part of the last line
         self._lock = Lock()
         self.step: Step | None = None  # once set, every event has its number and time
         self.echo = False  # show warnings on stderr too, where a service's journal gets them
-        self.log: Any = structlog.wrap_logger(
+        self.log: Log = structlog.wrap_logger(
             self,
             wrapper_class=structlog.make_filtering_bound_logger("info"),
             processors=[
@@ -38,13 +40,13 @@ class Events:
             ],
         ).bind()
 
-    def _add_step(self, logger: object, method: str, event: Any) -> Any:
+    def _add_step(self, logger: object, method: str, event: EventDict) -> EventDict:
         if self.step is not None:
             event.setdefault("step", self.step.index)
             event.setdefault("time_s", self.step.time_s)
         return event
 
-    def _echo(self, logger: object, method: str, event: Any) -> Any:
+    def _echo(self, logger: object, method: str, event: EventDict) -> EventDict:
         if self.echo and method in ("warning", "error", "exception"):
             details = {key: each for key, each in event.items() if key not in _NOT_ECHOED}
             text = json.dumps(details, default=str, ensure_ascii=False)
@@ -65,10 +67,11 @@ class Events:
 
     @contextmanager
     def writing_to(self, path: Path) -> Iterator[None]:
-        with path.open("a+b", buffering=0) as self._file:
-            if size := self._file.tell():
-                self._file.seek(size - 1)
-                self._torn = self._file.read(1) != b"\n"
+        with path.open("a+b", buffering=0) as file:
+            if size := file.tell():
+                file.seek(size - 1)
+                self._torn = file.read(1) != b"\n"
+            self._file = file
             for line in self._early:
                 self.info(line)
             try:

@@ -1,9 +1,11 @@
 """Writes that leave either the old file or the whole new one, and reads that trust nothing."""
 
+import codecs
+import csv
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -14,6 +16,7 @@ from pydantic import ValidationError
 
 from wakegrid.controller.errors import InputError
 
+Json = Any  # as the json module has it
 MAX_JSON_BYTES = 256 * 2**20
 MAX_INFLATED_BYTES = 2 * 2**30  # what an .npz file may hold beyond its own size
 
@@ -87,12 +90,26 @@ def write_json(path: Path, data: object, indent: int | None = 2, *, durable: boo
         file.write(json.dumps(plain(data), indent=indent).encode() + b"\n")
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Json:
     """`value` as strict JSON: numpy types as Python's, and NaN as null."""
-    if hasattr(value, "tolist"):
+    if hasattr(value, "tolist"):  # numpy's, and also pandas's or another library's
         value = value.tolist()
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with writing(path) as file:
+        writer = csv.writer(codecs.getwriter("utf-8")(file, "backslashreplace"))
+        writer.writerow(map(_as_text, columns))
+        writer.writerows(map(_as_text, row) for row in rows)
+
+
+def _as_text(cell: object) -> object:
+    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
+    if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{cell}"
+    return cell

@@ -2,11 +2,13 @@
 
 import json
 import platform
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from importlib.metadata import version
+from functools import cache
+from importlib.metadata import requires, version
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,6 @@ from wakegrid.controller.errors import InputError
 from wakegrid.controller.store.files import MAX_JSON_BYTES, reading, replacing, write_json
 
 FORMAT = 1
-_LIBRARIES = ("wakegrid", "floris", "numba", "numpy", "pymodbus")
 
 
 class _Manifest(BaseModel, strict=True):
@@ -50,12 +51,12 @@ class RunFolder:
         refuse_existing(path)
         try:
             text = _as_yaml(site)
-            versions = {name: version(name) for name in _LIBRARIES}
-            versions["python"] = platform.python_version()
             folder.steps.mkdir(parents=True)  # fails if another run got here first
             try:
                 folder.site.write_bytes(text)
-                write_json(folder._manifest, {"format": FORMAT, **manifest, "versions": versions})
+                write_json(
+                    folder._manifest, {"format": FORMAT, **manifest, "versions": _versions()}
+                )
             except OSError:
                 with suppress(OSError):  # half a folder could be neither resumed nor used anew
                     folder.steps.rmdir()
@@ -120,6 +121,14 @@ class RunFolder:
             yield
         finally:
             lock.release()
+
+
+@cache
+def _versions() -> dict[str, str]:
+    """Of Python, Wakegrid and the libraries that it requires."""
+    required = (each for each in requires("wakegrid") or () if "extra ==" not in each)
+    names = ["wakegrid", *(re.split(r"[^\w.-]", each)[0] for each in required)]
+    return {name: version(name) for name in names} | {"python": platform.python_version()}
 
 
 def _as_yaml(site: dict[str, Any]) -> bytes:

@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 
 from wakegrid.controller.api.step import Block, Step
 from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
-from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.store.columns import Columns
 from wakegrid.controller.store.files import replacing
 
@@ -25,16 +24,16 @@ class Recorder:
 
     def __init__(
         self,
-        parts: Parts,
+        columns: Columns,
         folder: Path | None,
-        do: Callable[[Callable[[], None]], None] = operator.call,
-        columns: Columns | None = None,
+        tally: Callable[[Block], None],
+        *,
+        every: int = 1,
+        on_devices: Callable[[Callable[[], None]], None] | None = None,
     ) -> None:
-        """`do` is handed the writing of each file. `columns` may be those of an earlier start."""
-        self._parts, self._folder, self._do = parts, folder, do
-        self._field = not parts.plant.simulated
-        self._every = 1 if self._field else parts.site.settings.record.every
-        self._columns = columns = columns or Columns.of(parts)
+        """A run on devices has more columns, and hands the writing of each file to `on_devices`."""
+        self._columns, self._folder, self._tally, self._every = columns, folder, tally, every
+        self._field, self._do = on_devices is not None, on_devices or operator.call
         agents = len(columns.agents)
         self.capacity = max(16, BLOCK_ROWS // agents)
         self._time_s = np.zeros(self.capacity)
@@ -71,8 +70,12 @@ class Recorder:
             return
         if self._folder:
             self._write(self._folder / f"part-{self.first:012d}.parquet")
-        if tally and hasattr(self._parts.task, "tally"):
-            self._parts.task.tally(self._screened())
+        if tally:
+            rows, signals = slice(self.count), self._columns.signals
+            steps = self._time_s[rows], self._readings[rows], self._commands[rows]
+            self._tally(
+                Block(self.first, signals, *steps, self._moves[rows] if self._field else None)
+            )
         self.first += self.count
         self.count = 0
 
@@ -88,17 +91,6 @@ class Recorder:
         for part in self._folder.glob(f"part-{12 * '[0-9]'}.parquet") if self._folder else ():
             if int(part.stem.removeprefix("part-")) >= step:
                 part.unlink()
-
-    def _screened(self) -> Block:
-        """The block without its implausible readings."""
-        count, readings, signals = self.count, self._readings[: self.count], self._columns.signals
-        for signal in self._parts.task.signals:
-            if signal.name in signals:
-                signal.screen(readings[:, signals.index(signal.name)])
-        moves = self._moves[:count] if self._field else None
-        return Block(
-            self.first, signals, self._time_s[:count], readings, self._commands[:count], moves
-        )
 
     def _write(self, path: Path) -> None:
         kept = slice(-self.first % self._every, self.count, self._every)

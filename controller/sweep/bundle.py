@@ -7,8 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wakegrid.controller.inputs.text_file import FINDER, HOMES, real_path
-from wakegrid.controller.inputs.yaml_file import AFTER_READING
-from wakegrid.controller.sweep.turbine_library import follow_library
 
 Names = dict[str, str]
 """Each path as it was written, from its folder on, and the file or folder that it leads to."""
@@ -72,10 +70,9 @@ def below(root: Path, path: str) -> Path:
 
 @contextmanager
 def _finding(find: Callable[[Path], Path], expand: Callable[[Path], Path]) -> Iterator[None]:
-    finder, homes, after = FINDER.set(find), HOMES.set(expand), AFTER_READING.set(follow_library)
+    finder, homes = FINDER.set(find), HOMES.set(expand)
     try:
         yield
     finally:
         FINDER.reset(finder)
         HOMES.reset(homes)
-        AFTER_READING.reset(after)

@@ -7,18 +7,21 @@ from concurrent.futures import CancelledError
 from importlib.metadata import version
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from wakegrid.controller.errors import InputError, RunError, require
 from wakegrid.controller.sweep.bundle import pack
 from wakegrid.controller.sweep.trial import Trial
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 CONNECT_S = 10.0
 LOOK_UP_S = 0.5
 
 
-def connect(address: str) -> Any:
+def connect(address: str) -> "Client":
     distributed = require("distributed", "dask")
     try:
         return distributed.Client(address, timeout=CONNECT_S, set_as_default=False)
@@ -30,7 +33,7 @@ def connect(address: str) -> Any:
 
 
 def run_on_cluster(
-    client: Any, site: Path, trials: Sequence[Trial], idle: Callable[[int], None]
+    client: "Client", site: Path, trials: Sequence[Trial], idle: Callable[[int], None]
 ) -> Generator[tuple[Trial, Any], None, None]:
     """Calls `idle` with the number of workers while no result arrives."""
     distributed = require("distributed", "dask")
@@ -63,7 +66,7 @@ def run_on_cluster(
         ) from None
 
 
-def _submit(client: Any, site: Path, trials: Sequence[Trial]) -> dict[Any, Trial]:
+def _submit(client: "Client", site: Path, trials: Sequence[Trial]) -> dict[Any, Trial]:
     # Nested, and given only built-in types, so that it unpickles where Wakegrid is missing.
     def work(job: bytes, bundle: dict, wanted: str) -> object:
         from importlib import import_module, metadata

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from contextlib import closing
 from functools import cache
 from itertools import product
 from pathlib import Path
@@ -13,8 +13,9 @@ from wakegrid.controller.api import protocols
 from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.errors import InputError
 from wakegrid.controller.runtime.simulation import DEFAULT_STEPS
-from wakegrid.controller.site.assembly import assemble, build, check_fit
+from wakegrid.controller.site.assembly import assemble, build, check_fit, with_task
 from wakegrid.controller.site.identity import settings_of
+from wakegrid.controller.site.resolved_hooks import PartHooks, PlantHooks
 from wakegrid.controller.site.site_file import Site, load_site, parse_setting
 from wakegrid.controller.sweep.bundle import noting
 from wakegrid.controller.sweep.trial import Trial
@@ -67,20 +68,17 @@ def _variants(
 def _open_inputs(site: Site) -> int | None:
     """Build the parts that read files, and return the plant's own length of run."""
     setup = Setup(site.settings.period_s, episode_steps=site.settings.episode_steps)
-    task = build(site.task, setup, protocols.Task)
-    plant = build(site.plant, replace(setup, task=task, registry=site.registry), protocols.Plant)
-    try:
-        check_fit(site.plant, site.task.kind, task, plant)
+    tasked = with_task(site, setup)
+    plant = build(site.plant, tasked, protocols.Plant)
+    hooks = PlantHooks(plant, setup.period_s)
+    with closing(PartHooks(tasked.task)), closing(hooks):
+        check_fit(site.plant, site.task.kind, tasked.task, plant)
         if not plant.simulated:
             raise InputError(f"{site.plant.where}: compare needs a simulated plant")
-        steps = getattr(plant, "steps", None)
-    finally:
-        for part in (plant, task):
-            getattr(part, "close", lambda: None)()
     others = (site.learner, *site.guards, *site.advisors, *site.observers)
     if any(_names_file(part.options.model_dump()) for part in others):  # it may name more
         assemble(site, setup).close()
-    return steps
+    return hooks.steps
 
 
 def _names_file(value: object) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import stdtrit
 
 from wakegrid.controller.api.results import Chart, Grid, Line, Results
-from wakegrid.controller.commands.export import write_csv
-from wakegrid.controller.reporting.page import figure, report
-from wakegrid.controller.store.files import write_json
+from wakegrid.controller.reporting.page import figure, write_report
+from wakegrid.controller.store.files import write_csv, write_json
+from wakegrid.controller.store.folder import RunFolder
 
 
 def write_summary(folder: Path, name: str, trials: list[dict[str, Any]]) -> Results:
@@ -50,7 +50,7 @@ def write_summary(folder: Path, name: str, trials: list[dict[str, Any]]) -> Resu
     if all(trial["chart"] for trial in trials):
         results.charts.append(_chart(groups))
     write_json(folder / "results.json", results.model_dump(), indent=None)
-    report(folder)
+    write_report(RunFolder(folder), results)
     write_json(folder / "summary.json", summary)
     each_trial = ([trial["label"], *map(trial["figures"].get, numeric)] for trial in trials)
     write_csv(folder / "trials.csv", ["variant", *numeric], each_trial)
@@ -60,9 +60,7 @@ def write_summary(folder: Path, name: str, trials: list[dict[str, Any]]) -> Resu
 
 def _spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Mean, standard deviation and Student's interval, over the first axis."""
-    with warnings.catch_warnings(
-        action="ignore", category=RuntimeWarning
-    ):  # one seed has no spread
+    with warnings.catch_warnings(action="ignore"):  # one seed has no spread
         deviation = values.std(axis=0, ddof=1)
     return (
         values.mean(axis=0),

@@ -37,12 +37,12 @@ def run_trial(site: Path, trial: Trial) -> dict[str, Any]:
         simulation.run(trial.steps, Event(), lambda _: None)
         if failure := simulation.loop.failure:
             raise RunError(f"{trial.label}, seed {trial.seed}: {type(failure).__name__}: {failure}")
-        results = gather(simulation.loop, simulation.loop_seconds)
+        results = gather(simulation)
     return plain(
         {
             "label": trial.label,
             "figures": results.figures,
-            "compared": getattr(parts.task, "compared", None),
+            "compared": parts.task_hooks.compared,
             "chart": results.charts[0].model_dump() if results.charts else None,
         }
     )

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import filelock
 
-from wakegrid.controller.errors import InputError
+from wakegrid.controller import InputError
 from wakegrid.field_adapters.modbus.settings import DeviceOptions
 
 
@@ -67,3 +67,9 @@ def allow_sockets(count: int) -> None:
             raise InputError(f"this site needs {count + 256} open files, and the limit is {hard}")
         if 0 <= soft < count + 256:
             resource.setrlimit(resource.RLIMIT_NOFILE, (count + 256, hard))
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as held:
+        servers = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [server.getsockname()[1] for server in servers]

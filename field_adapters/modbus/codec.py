@@ -8,7 +8,12 @@ from functools import cache
 
 import numpy as np
 
-from wakegrid.field_adapters.modbus.register_map import Point, RegisterMap
+from wakegrid.field_adapters.modbus.register_map import (
+    CommandPoint,
+    Point,
+    RegisterMap,
+    SignalPoint,
+)
 
 _FORMATS = {
     "int16": "h",
@@ -35,14 +40,15 @@ class Codec:
         big = (point.byte_order or register_map.byte_order) == "high_first"
         self._registers = struct.Struct(f"{'>' if big else '<'}{self.words}H")
         self._step = 1 if (point.word_order or register_map.word_order) == "high_first" else -1
-        self._scale_below_zero = getattr(point, "scale_below_zero", None) or point.scale
+        below_zero = point.scale_below_zero if isinstance(point, CommandPoint) else None
+        self._scale_below_zero = below_zero or point.scale
         self._floating = point.type.startswith("float")
         self.low = -math.inf if point.min is None else point.min
         self.high = math.inf if point.max is None else point.max
         span = 1 << 16 * self.words
         self._unsigned = point.type.startswith("u")
         self._sentinel = math.nan if self._floating else span - 1 if self._unsigned else -span // 2
-        listed = getattr(point, "missing", ())
+        listed = point.missing if isinstance(point, SignalPoint) else []
         if self._floating:  # as the register would round them
             largest = sys.float_info.max if self.words == 4 else 3.4028235e38
             fitting = (each for each in listed if abs(each) <= largest)

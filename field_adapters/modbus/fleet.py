@@ -3,12 +3,13 @@
 import asyncio
 import math
 import time
-from collections.abc import Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from wakegrid.controller.api.setup import Log
 from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
 from wakegrid.field_adapters.modbus.device import Device, Withheld
 from wakegrid.field_adapters.modbus.link import Fault, Illegal, Late, Unconfirmed
@@ -18,13 +19,14 @@ READ_SHARE, READ_BACK_SHARE, WRITE_SHARE = 0.5, 0.6, 0.9
 MAX_BACK_OFF_S = 30.0
 RETRY_S, MOST_TRIES = 0.05, 8  # of the last command; the pauses grow
 TOO_SLOW = "it replies too slowly for the period"
+DeviceWork = Callable[[int], Coroutine[Any, Any, None]]  # given the number of a device
 
 
 class Fleet:
     """A device that fails sits out, and is probed between cycles, less and less often."""
 
     def __init__(
-        self, devices: list[Device], signals: list[str], period_s: float | None, log: Any
+        self, devices: list[Device], signals: list[str], period_s: float | None, log: Log
     ) -> None:
         """`period_s` is on the wall clock. With None there are no deadlines and nobody sits out."""
         self._devices, self._period_s, self._log = devices, period_s, log
@@ -129,7 +131,7 @@ class Fleet:
         return await self._deliver(command, np.flatnonzero(wanted).tolist(), send, deadline)
 
     async def _deliver(
-        self, command: Floats, indices: list[int], send: Any, deadline: float
+        self, command: Floats, indices: list[int], send: DeviceWork, deadline: float
     ) -> Bools:
         """Which commands arrived by the deadline. The healthy and quick go first."""
         arrived, unanswered = np.zeros((2, len(self._devices)), dtype=np.bool_)
@@ -161,7 +163,7 @@ class Fleet:
             device.delivered = bool(arrived[index])
             if unanswered[index]:
                 self._refused(index, self.refusals.get(index, "it did not confirm in the period"))
-        self.unanswered = unanswered.copy()
+        self.unanswered[:] = unanswered
         return arrived.copy()
 
     async def skip_step(self, wanted: Bools) -> None:
@@ -220,7 +222,7 @@ class Fleet:
         ready = (index for index in indices if index not in self._out and index not in self._busy)
         return sorted(ready, key=lambda index: self._devices[index].unit.reply_s)
 
-    async def _each(self, indices: list[int], work: Any, deadline: float, kind: str) -> None:
+    async def _each(self, indices: list[int], work: DeviceWork, deadline: float, kind: str) -> None:
         if tasks := [self._start(index, work(index), kind) for index in indices]:
             left_s = deadline - time.monotonic()
             await asyncio.wait(tasks, timeout=None if math.isinf(left_s) else max(left_s, 0))

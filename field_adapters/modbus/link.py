@@ -10,7 +10,13 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from pymodbus import FramerType, ModbusException
-from pymodbus.client import AsyncModbusSerialClient, AsyncModbusTcpClient, AsyncModbusTlsClient
+from pymodbus.client import (
+    AsyncModbusSerialClient,
+    AsyncModbusTcpClient,
+    AsyncModbusTlsClient,
+    ModbusBaseClient,
+)
+from pymodbus.pdu import ModbusPdu, PDUexception
 
 from wakegrid.field_adapters.modbus.settings import Endpoint
 from wakegrid.field_adapters.modbus.wire_map import Span
@@ -107,7 +113,7 @@ class Link:
     async def read(
         self, unit: int, span: Span, pause_s: float = 0, deadline: float = math.inf
     ) -> list[int]:
-        def send(client: Any) -> Awaitable[Any]:
+        def send(client: ModbusBaseClient) -> Awaitable[ModbusPdu]:
             read = (
                 client.read_input_registers
                 if span.table == "input"
@@ -126,7 +132,7 @@ class Link:
                     raise
         if len(reply.registers) != span.count:
             raise Fault(f"{what} gave {len(reply.registers)}")
-        return reply.registers
+        return list(reply.registers)
 
     async def write(
         self,
@@ -140,7 +146,7 @@ class Link:
     ) -> None:
         """With `epoch`, only to the peer that was there in that epoch."""
 
-        def send(client: Any) -> Awaitable[Any]:
+        def send(client: ModbusBaseClient) -> Awaitable[ModbusPdu]:
             if epoch not in (None, self.epoch):
                 raise Fault("the connection was lost before the command went out")
             if function == 6:
@@ -156,11 +162,11 @@ class Link:
     async def _exchange(
         self,
         unit: int,
-        send: Callable[[Any], Awaitable[Any]],
+        send: Callable[[ModbusBaseClient], Awaitable[ModbusPdu]],
         what: str,
         pause_s: float,
         deadline: float,
-    ) -> Any:
+    ) -> ModbusPdu:
         """Never cancelled: on Python 3.11 a cancelled request can still go out, late."""
         if (wait_s := self._quiet_until - time.monotonic()) > 0:
             await asyncio.sleep(wait_s)
@@ -181,16 +187,16 @@ class Link:
             if now - sent > (deadline - sent) / (self._waiting + 2) or now - sent >= wait_s:
                 self._rationed_until = deadline if math.isfinite(deadline) else 0.0
         self.reply_s[unit], self._redial_at = now - sent, 0.0
-        self.answering[unit] = not (reply.isError() and reply.exception_code in (10, 11))
+        code = reply.exception_code if isinstance(reply, PDUexception) else None
+        self.answering[unit] = code not in (10, 11)
         self._quiet_until = now + max(pause_s, self.endpoint.silence_s)
         self._heard(unit, reply, what)
-        if reply.isError():
-            code = reply.exception_code
+        if code is not None:
             kind = {1: Illegal, 2: Illegal, 11: Unconfirmed}.get(code, Fault)
             raise kind(f"{what}: exception {code}, {_EXCEPTIONS.get(code, 'see its manual')}")
         return reply
 
-    def _heard(self, unit: int, reply: Any, what: str) -> None:
+    def _heard(self, unit: int, reply: ModbusPdu, what: str) -> None:
         """Without a transaction id, the first reply after a silence may be to an old request."""
         ignored = unit in self._ignored
         self._slow_to_wake |= ignored and self._heard_at < self._dialled_at
@@ -244,7 +250,7 @@ class Link:
             self.close()
             self._redial_at = 0.0  # the peer did not hang up, and its other units are waiting
 
-    def _new_client(self) -> Any:
+    def _new_client(self) -> ModbusBaseClient:
         end = self.endpoint
         common: dict[str, Any] = {"timeout": self.timeout_s, "retries": 0, "reconnect_delay": 0}
         if end.serial:

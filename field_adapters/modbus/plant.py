@@ -5,7 +5,7 @@ import ssl
 import sys
 import time
 from collections import Counter
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Mapping
 from contextlib import ExitStack, suppress
 from itertools import compress
 from threading import Event, Thread
@@ -13,15 +13,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.errors import InputError
+from wakegrid.controller import DevicePlant, InputError, Reporting, Results, Setup, hooks
 from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
-from wakegrid.field_adapters.modbus.claims import allow_sockets, claim
+from wakegrid.field_adapters.modbus.claims import allow_sockets, claim, free_ports
 from wakegrid.field_adapters.modbus.device import Device
 from wakegrid.field_adapters.modbus.fleet import Fleet
 from wakegrid.field_adapters.modbus.link import WAKE_S, Fault, Link
-from wakegrid.field_adapters.modbus.settings import ModbusOptions, Tls, roster
+from wakegrid.field_adapters.modbus.settings import Endpoint, ModbusOptions, Tls, roster
 from wakegrid.field_adapters.modbus.unit import Unit
 
 T = TypeVar("T")
@@ -31,12 +29,29 @@ RESEND_S, STALL_S = 0.5, 15.0
 STALLED = "in lockstep, every device needs a controller whose commands it accepts"
 
 
-class ModbusPlant:
+class ModbusPlant(
+    DevicePlant,
+    hooks.Connect,
+    hooks.Held,
+    hooks.Release,
+    hooks.Unanswered,
+    hooks.Faults,
+    hooks.Refusals,
+    hooks.Takes,
+    hooks.WallPeriod,
+    hooks.AwaitStep,
+    hooks.IsEmulated,
+    hooks.OnFreePorts,
+    hooks.Diagnose,
+    hooks.Describe,
+    Reporting,
+    hooks.Close,
+):
     """Devices, or their emulators, over Modbus TCP, TLS, RTU or RTU over TCP."""
 
     Options = ModbusOptions
-    simulated = False
     emulator = "wakegrid.field_adapters.modbus.emulator.serving:emulate"
+    map_check = "wakegrid.field_adapters.modbus.conformance:check_map"
 
     def __init__(self, options: ModbusOptions, setup: Setup) -> None:
         listed = roster(options, setup)
@@ -70,6 +85,7 @@ class ModbusPlant:
         )
         self._fleet = Fleet(self._devices, self.signals, self.wall_period_s, setup.log)
         self.faults, self.refusals = self._fleet.faults, self._fleet.refusals
+        self.unanswered = self._fleet.unanswered
         if setup.write and (unsafe := self._not_steered()):
             raise ValueError("; ".join(unsafe[:3]) + ("; and others too" if unsafe[3:] else ""))
         own = [each for (each, _), mine in zip(listed, self._own, strict=True) if mine]
@@ -82,7 +98,7 @@ class ModbusPlant:
         self._unsent: Bools | None = None
         self._connected = False
 
-    def _links(self, options: ModbusOptions) -> dict[Any, Link]:
+    def _links(self, options: ModbusOptions) -> dict[Endpoint, Link]:
         tls, links = _client_context(options.tls) if options.tls else None, {}
         for endpoint, units in Counter(each.endpoint for each in options.devices).items():
             timeout_s = options.timeout_s
@@ -101,9 +117,10 @@ class ModbusPlant:
         low, high = np.transpose([device.reach() for device in self._devices])
         return np.maximum(low, self._inside[0]), np.minimum(high, self._inside[1])
 
-    @property
-    def unanswered(self) -> Bools:
-        return self._fleet.unanswered
+    @staticmethod
+    def on_free_ports(block: Mapping[str, Any]) -> dict[str, int]:
+        ports = free_ports(len(block["devices"]))
+        return {f"devices.{index}.port": port for index, port in enumerate(ports)}
 
     def _not_steered(self) -> list[str]:
         own = compress(self._devices, self._own)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from wakegrid.controller.api.options import Options
+from wakegrid.controller import Options
 
 Order = Literal["high_first", "low_first"]
 Table = Literal["input", "holding"]

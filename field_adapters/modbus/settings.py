@@ -3,14 +3,15 @@
 from collections import Counter
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Protocol, Self, runtime_checkable
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from wakegrid.controller.api.options import InputFile, Options, locate, validate
-from wakegrid.controller.api.setup import Setup
+from wakegrid.controller import InputFile, Options, Setup
+from wakegrid.controller.api.options import locate, validate
 from wakegrid.controller.errors import suggest
 from wakegrid.controller.inputs.yaml_file import read_yaml
+from wakegrid.controller.numerics.arrays import Floats
 from wakegrid.field_adapters.modbus.register_map import RegisterMap
 from wakegrid.field_adapters.modbus.wire_map import WireMap
 
@@ -91,7 +92,7 @@ class ModbusOptions(Options):
 
     @field_validator("maps", mode="before")
     @classmethod
-    def _read_files(cls, maps: Any, info: ValidationInfo) -> Any:
+    def _read_files(cls, maps: object, info: ValidationInfo) -> object:
         if not isinstance(maps, dict):
             return maps
         return {
@@ -127,6 +128,18 @@ class ModbusOptions(Options):
         )
 
 
+class _Generators(Protocol):
+    nominal_voltage_v: Floats
+    rating_va: Floats
+
+
+@runtime_checkable
+class _HasGenerators(Protocol):
+    """What an adapter needs of a voltage task, whose own interface it may not import."""
+
+    network: _Generators
+
+
 def read_map(path: Path) -> RegisterMap:
     document = read_yaml(path)
     return validate(RegisterMap, document.data, document)
@@ -143,9 +156,8 @@ def roster(options: ModbusOptions, setup: Setup) -> list[tuple[DeviceOptions, Wi
     wire_maps = {}
     for name in dict.fromkeys(each.map for each in options.devices):
         try:
-            assert setup.registry
             wire_map = wire_maps[name] = WireMap(
-                options.maps.get(name) or read_map(setup.registry.resolve("map", name))
+                options.maps.get(name) or read_map(setup.registered_map(name))
             )
         except LookupError as error:
             problems.append(
@@ -166,9 +178,9 @@ def roster(options: ModbusOptions, setup: Setup) -> list[tuple[DeviceOptions, Wi
         problems.append(f"a cycle may not be shorter than {MIN_WALL_PERIOD_S} s on the wall clock")
     if problems:
         raise ValueError("; ".join(problems[:10]) + ("; …" if len(problems) > 10 else ""))
-    network = getattr(setup.task, "network", None)
     devices = [by_name[name] for name in agents]
-    if network:
+    if isinstance(setup.task, _HasGenerators):
+        network = setup.task.network
         devices = [
             each.model_copy(
                 update={

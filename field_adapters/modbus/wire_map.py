@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from wakegrid.controller.numerics.angles import wrapped
 from wakegrid.field_adapters.modbus.codec import Codec, exponent_of
 from wakegrid.field_adapters.modbus.register_map import Constant, Point, RegisterMap, Table
 
@@ -103,7 +104,7 @@ def exponent(codec: Codec, registers: Registers) -> float:
 
 
 def offset_of(direction_deg: float, heading_deg: float) -> float:
-    return (direction_deg - heading_deg + 180) % 360 - 180
+    return float(wrapped(direction_deg - heading_deg))
 
 
 def _with_scale_factor(codec: Codec) -> Span:

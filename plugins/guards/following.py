@@ -2,26 +2,39 @@
 
 import math
 
-import numpy as np
-
-from wakegrid.controller.numerics.arrays import Floats, Floats2
 from wakegrid.controller.numerics.compiled import inline
+from wakegrid.controller.numerics.records import Record, Records
 
-GAP, ASTRAY, RESTING, STRIKES, OBEDIENT = range(5)  # rows of a guard's record; times in periods
-PATIENCE, SHARE, FIRST_REST, LONGEST_REST = range(4)  # the timing
+# Our choices: a device that never follows is under the safe law for six sevenths of the time at
+# first, and is still tried once a week in the end.
 FIRST_REST_PATIENCES, LONGEST_REST_S = 6, 7 * 86_400.0
 
 
-def new_record(agents: int) -> Floats2:
-    return np.zeros((OBEDIENT + 1, agents))
+class Following(Record):
+    """One device's record. Times are in periods."""
+
+    gap: float  # between command and device, filtered, in tolerances
+    astray: float  # the time for which that gap has been too large
+    resting: float  # the time that is left under the safe law
+    strikes: float  # how many rests it has had in a row
+    obedient: float  # the time for which it has followed real commands
 
 
-def timing(within_s: float, period_s: float) -> Floats:
+class Timing(Record):
+    patience: float  # the time for which a gap may last
+    filter_share: float
+    first_rest: float
+    longest_rest: float
+
+
+def timing(within_s: float, period_s: float, agents: int) -> Records[Timing]:
     """The gap is filtered over a tenth of the patience, so that noise does not count."""
     patience = max(within_s / period_s, 2)
     first_rest = FIRST_REST_PATIENCES * patience
-    longest_rest = max(LONGEST_REST_S / period_s, first_rest)
-    return np.array([patience, -math.expm1(-10 / patience), first_rest, longest_rest])
+    rests = {"first_rest": first_rest, "longest_rest": max(LONGEST_REST_S / period_s, first_rest)}
+    return Timing.array(
+        agents, patience=patience, filter_share=-math.expm1(-10 / patience), **rests
+    )
 
 
 @inline
@@ -31,32 +44,30 @@ def known_gap(gap: float, applied: bool, dropped: bool) -> float:
 
 
 @inline
-def is_astray(
-    record: Floats2, agent: int, gap: float, asked: float, timing: Floats, strikes: bool
-) -> bool:
+def is_astray(device: Following, timing: Timing, gap: float, asked: float, strikes: bool) -> bool:
     """`gap` and `asked`, the command's distance from neutral, are in tolerances. NaN is no news.
 
     Under the safe law such a device seems to follow again. So with `strikes` it rests there, for
     twice as long each time, until it has followed a real command for a while.
     """
-    if record[RESTING, agent] > 0:
-        record[RESTING, agent] -= 1
+    if device.resting > 0:
+        device.resting -= 1
         return True
     if math.isnan(gap):
         return False
-    record[GAP, agent] += timing[SHARE] * (gap - record[GAP, agent])
-    if abs(record[GAP, agent]) <= 1:
-        record[ASTRAY, agent] = max(record[ASTRAY, agent] - 1, 0.0)
-        record[OBEDIENT, agent] += abs(asked) > 1 and abs(gap) < 0.5
-        if record[OBEDIENT, agent] > timing[FIRST_REST]:
-            record[STRIKES, agent] = record[OBEDIENT, agent] = 0.0
+    device.gap += timing.filter_share * (gap - device.gap)
+    if abs(device.gap) <= 1:
+        device.astray = max(device.astray - 1, 0.0)
+        device.obedient += abs(asked) > 1 and abs(gap) < 0.5
+        if device.obedient > timing.first_rest:
+            device.strikes = device.obedient = 0.0
         return False
-    record[ASTRAY, agent] = min(record[ASTRAY, agent], timing[PATIENCE]) + 1
-    if record[ASTRAY, agent] <= timing[PATIENCE]:
+    device.astray = min(device.astray, timing.patience) + 1
+    if device.astray <= timing.patience:
         return False
     if strikes:
-        rest = timing[FIRST_REST] * 2 ** min(record[STRIKES, agent], 30.0)
-        record[RESTING, agent] = min(rest, timing[LONGEST_REST])
-        record[STRIKES, agent] += 1
-        record[GAP, agent] = record[ASTRAY, agent] = record[OBEDIENT, agent] = 0.0
+        rest = timing.first_rest * 2 ** min(device.strikes, 30.0)
+        device.resting = min(rest, timing.longest_rest)
+        device.strikes += 1
+        device.gap = device.astray = device.obedient = 0.0
     return True

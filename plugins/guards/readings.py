@@ -1,22 +1,19 @@
 """The `readings` guard: missing and implausible values."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 
+from wakegrid.controller import Inspector, Portable, Response, Setup, Step, Trip
 from wakegrid.controller.api import options
-from wakegrid.controller.api.change import Portable
-from wakegrid.controller.api.protocols import Trip
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Response, Step
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, Ints
+from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints
 from wakegrid.controller.numerics.compiled import in_place
 from wakegrid.plugins.guards.verdicts import trip_each
 
 
-class Readings(Portable):
+class Readings(Portable, Inspector):
     """Blanks implausible values; an agent without a reading is held, then given the safe law."""
 
     class Options(options.Options):
@@ -26,12 +23,12 @@ class Readings(Portable):
     saved = ("missed",)
     agent_axes: ClassVar = {"missed": -1}
 
-    def __init__(self, options: Any, setup: Setup) -> None:
+    def __init__(self, options: Options, setup: Setup) -> None:
         count, signals = len(setup.agents), setup.task.signals
-        ends = [(signal.low, signal.high, not signal.optional) for signal in signals]
-        self._bounds = np.array(
-            [[np.broadcast_to(end, count) for end in each] for each in ends], float
-        )
+        self._low, self._high = np.zeros((2, len(signals), count))
+        for row, signal in enumerate(signals):
+            self._low[row], self._high[row] = signal.low, signal.high
+        self._required = np.array([not signal.optional for signal in signals], dtype=np.bool_)
         self._hold_periods = options.hold_periods
         self._verdict = np.zeros(count, dtype=np.int64)
         self.missed = np.zeros(count)
@@ -43,33 +40,35 @@ class Readings(Portable):
         ]
 
     def inspect(self, step: Step, trip: Trip) -> None:
-        if _screen(step.readings, self._bounds, self._hold_periods, self.missed, self._verdict):
+        limits = self._low, self._high, self._required
+        if _screen(step.readings, *limits, self._hold_periods, self.missed, self._verdict):
             trip_each(self._verdict, self._reasons, trip)
 
 
 @in_place
 def _screen(
-    readings: Floats2, bounds: Floats3, hold_periods: int, missed: Floats, verdict: Ints
+    readings: Floats2,
+    low: Floats2,
+    high: Floats2,
+    required: Bools,
+    hold_periods: int,
+    missed: Floats,
+    verdict: Ints,
 ) -> bool:
+    """A verdict counts into the reasons, of which each signal has four."""
     verdict[:] = 0
-    for signal in range(len(bounds) - 1, -1, -1):
+    for signal in range(len(required) - 1, -1, -1):
         for agent in range(len(verdict)):
             value = readings[signal, agent]
-            if not bounds[signal, 0, agent] <= value <= bounds[signal, 1, agent] or math.isinf(
-                value
-            ):
+            if not low[signal, agent] <= value <= high[signal, agent] or math.isinf(value):
                 readings[signal, agent] = math.nan
-                if bounds[signal, 2, agent]:
+                if required[signal]:
                     verdict[agent] = 1 + 4 * signal + (0 if math.isnan(value) else 2)
     found = False
     for agent in range(len(verdict)):
-        # A good reading pays back only a quarter, so a device that flickers is not held for ever.
-        missed[agent] = (
-            min(missed[agent] + 1, hold_periods + 1)
-            if verdict[agent]
-            else max(missed[agent] - 0.25, 0)
-        )
         if verdict[agent]:
-            found = True
+            missed[agent], found = min(missed[agent] + 1, hold_periods + 1), True
             verdict[agent] += missed[agent] > hold_periods
+        else:  # a good reading pays back a quarter, so a device that flickers is not held for ever
+            missed[agent] = max(missed[agent] - 0.25, 0)
     return found

@@ -5,11 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from wakegrid.controller.api.change import Portable
-from wakegrid.controller.api.protocols import Trip
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Response
+from wakegrid.controller import Portable, Response, Results, Setup, Trip
 from wakegrid.controller.numerics.arrays import Floats2, Ints2
 from wakegrid.controller.numerics.compiled import inline
 
@@ -68,7 +64,7 @@ class Suspicion(Portable):
         ]
 
 
-class Case(NamedTuple):
+class Scores(NamedTuple):
     """A `Suspicion`, as compiled code has it."""
 
     score: Floats2
@@ -79,7 +75,7 @@ class Case(NamedTuple):
 
 @inline
 def weigh(
-    case: Case,
+    scores: Scores,
     check: int,
     agent: int,
     evidence: int,
@@ -91,13 +87,13 @@ def weigh(
 
     A sensor that was found `stuck_at` a value is not right for as long as it shows that value.
     """
-    score, finding, place = case.score, case.finding, (check, agent)
+    score, finding, place = scores.score, scores.finding, (check, agent)
     if evidence != TRUSTED:
-        score[place] = min(score[place] + strength * case.weight, 1.0)
+        score[place] = min(score[place] + strength * scores.weight, 1.0)
         if score[place] > 0.999 and finding[place] == TRUSTED:
             finding[place] = evidence
-        case.accused[place] = stuck_at
-    elif score[place] and not (finding[place] and reading == case.accused[place]):
-        score[place] -= case.weight
+        scores.accused[place] = stuck_at
+    elif score[place] and not (finding[place] and reading == scores.accused[place]):
+        score[place] -= scores.weight
         if score[place] < 0.001:
             score[place], finding[place] = 0.0, TRUSTED

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from wakegrid.controller.api.protocols import Trip
-from wakegrid.controller.api.step import Response
+from wakegrid.controller import Response, Trip
 from wakegrid.controller.numerics.arrays import Ints
 
 

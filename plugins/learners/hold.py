@@ -1,17 +1,13 @@
-"""Fixed laws to compare the learners with."""
+"""The `hold` baseline."""
 
-from typing import Literal
-
-from wakegrid.controller.api.options import Options
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Observation
+from wakegrid.controller import Learner, Observation, Options, Setup, hooks
 from wakegrid.controller.numerics.arrays import Floats
 
 
-class Hold:
+class Hold(Learner, hooks.Neighbourhood):
     """Always the neutral set-point: greedy control, for a wind farm."""
 
-    actions: Literal["setpoint"] = "setpoint"
+    actions, neighbourhood_hops = "setpoint", 0
 
     def __init__(self, options: Options, setup: Setup) -> None:
         self._neutral = setup.task.command.neutral

@@ -2,18 +2,26 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import networkx as nx
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller.api.change import Change, renumbered
-from wakegrid.controller.api.options import Options
-from wakegrid.controller.api.results import Map, Results
-from wakegrid.controller.api.saved import Saved, require_indices
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Observation
+from wakegrid.controller import (
+    Change,
+    Learner,
+    Map,
+    Observation,
+    Options,
+    Reporting,
+    Results,
+    Saved,
+    Setup,
+    hooks,
+)
+from wakegrid.controller.api.change import renumbered
+from wakegrid.controller.api.saved import require_indices
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints, Ints2, State
 from wakegrid.controller.numerics.graph import Neighbourhoods, within_hops
 from wakegrid.controller.numerics.streams import agent_streams
@@ -43,20 +51,33 @@ class Plan:
     neighbourhoods: Neighbourhoods  # empty: the whole site's reward
 
 
-class QLearning(Saved):
+class QLearning(
+    Saved,
+    Learner,
+    hooks.Neighbourhood,
+    hooks.Preferences,
+    hooks.Inherit,
+    hooks.CarryOver,
+    Reporting,
+):
     """Each agent's table is kept as rows of one pool, made on a state's first visit."""
 
-    actions: Literal["discrete"] = "discrete"
+    actions = "discrete"
+    neighbourhood_hops: int | None = None  # each agent is paid the whole site's reward
+    _rule = "topological"
     saved = ("time", "last_row", "streams")
 
-    def __init__(self, options: Any, setup: Setup) -> None:
-        self._options, self._task = options, setup.task
+    def __init__(self, options: QOptions, setup: Setup) -> None:
+        self._task = setup.task
         self._count, spaces = len(setup.agents), setup.task.spaces
-        self._rule = getattr(options, "ranks", "topological")
-        stay = -1 if spaces.stay is None else spaces.stay
-        settings = (options.discount, options.gain, options.temperature, options.floor)
-        log_floor = math.log(options.floor) if options.floor else -math.inf
-        self._settings = np.array([*settings, stay, options.stay_weight, log_floor], dtype=float)
+        self._settings = q_update.QSettings.array(
+            self._count,
+            **options.model_dump(
+                include={"discount", "gain", "temperature", "floor", "stay_weight"}
+            ),
+            log_floor=math.log(options.floor) if options.floor else -math.inf,
+            stay=-1 if spaces.stay is None else spaces.stay,
+        )
         self._initial = np.zeros((spaces.states, spaces.actions))
         for state, action in spaces.try_first:
             self._initial[state, action] = options.optimism
@@ -149,16 +170,16 @@ class QLearning(Saved):
         self.restore(state | own | {"rows": rows, "pool": pool})
 
     def report(self, results: Results) -> None:
-        graph = getattr(self._task, "graph", None)
-        if graph is None:
+        if not isinstance(self._task, hooks.Graph):
             return
+        graph = self._task.graph
         oriented, plan = ranks.acyclic(graph), self.plan(graph)
         if oriented is not graph:
             results.notes.append(
                 "This graph is not a DAG. Its edges were pointed away from the first agent to rank "
                 "it, and the paper's convergence guarantee does not cover that."
             )
-        if hasattr(self._task, "positions"):
+        if isinstance(self._task, hooks.Positions):
             x, y = self._task.positions()
             results.maps.append(
                 Map(
@@ -183,8 +204,12 @@ class LocalQ(QLearning):
     class Options(QOptions):
         exponent: float = Field(1.0, gt=0.5, le=1)
 
+    def __init__(self, options: Options, setup: Setup) -> None:
+        super().__init__(options, setup)
+        self._exponent = options.exponent
+
     def _plan(self, graph: nx.Graph, ranked: Ints) -> Plan:
-        return Plan(0 * ranked, np.full(self._count, self._options.exponent), self._everyone)
+        return Plan(0 * ranked, np.full(self._count, self._exponent), self._everyone)
 
 
 class MultiScaleQ(QLearning):
@@ -198,6 +223,12 @@ class NetworkMultiScaleQ(QLearning):
 
     class Options(QOptions):
         ranks: Literal["appendix_d", "tree", "topological"] = "appendix_d"
+
+    neighbourhood_hops = 1
+
+    def __init__(self, options: Options, setup: Setup) -> None:
+        super().__init__(options, setup)
+        self._rule = options.ranks
 
     def _plan(self, graph: nx.Graph, ranked: Ints) -> Plan:
         return Plan(ranked, ranks.exponents(ranked), within_hops(graph, 1))

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from wakegrid.controller.numerics.arrays import (
     Bools,
     Floats,
@@ -14,10 +12,22 @@ from wakegrid.controller.numerics.arrays import (
     Streams,
 )
 from wakegrid.controller.numerics.compiled import in_place, inline
+from wakegrid.controller.numerics.records import Record, Records
 from wakegrid.controller.numerics.streams import choose, uniform
 
 VALUE, VISITS, LAST_VISIT = range(3)  # a row of the pool holds these, by action
-DISCOUNT, GAIN, TEMPERATURE, FLOOR, STAY, STAY_WEIGHT, LOG_FLOOR = range(7)  # the settings
+
+
+class QSettings(Record):
+    """One agent's: the learner's options, and these."""
+
+    discount: float
+    gain: float
+    temperature: float
+    floor: float
+    stay_weight: float
+    log_floor: float
+    stay: int  # the action that changes nothing, or −1
 
 
 @inline
@@ -30,7 +40,7 @@ def learning_rate(gain: float, exponent: float, visits: float, before: float, no
 
 
 @inline
-def softmax(pool: Floats3, row: int, settings: Floats, policy: Floats) -> float:
+def softmax(pool: Floats3, row: int, settings: QSettings, policy: Floats) -> float:
     """Fill `policy`, and return the value that it expects.
 
     The weights exp((Q − max Q) / τ) are held above a floor, and that of staying is multiplied.
@@ -39,13 +49,13 @@ def softmax(pool: Floats3, row: int, settings: Floats, policy: Floats) -> float:
     for action in range(len(policy)):
         best = max(best, pool[row, VALUE, action])
     for action in range(len(policy)):
-        behind = (pool[row, VALUE, action] - best) / settings[TEMPERATURE]
-        if behind <= settings[LOG_FLOOR]:
-            policy[action] = settings[FLOOR]
+        behind = (pool[row, VALUE, action] - best) / settings.temperature
+        if behind <= settings.log_floor:
+            policy[action] = settings.floor
         else:
             policy[action] = math.exp(behind) if behind < 0 else 1.0
-        if action == settings[STAY]:
-            policy[action] *= settings[STAY_WEIGHT]
+        if action == settings.stay:
+            policy[action] *= settings.stay_weight
         total += policy[action]
     for action in range(len(policy)):
         policy[action] /= total
@@ -67,7 +77,7 @@ def learn_and_act(
     starts: Ints,
     members: Ints,
     exponents: Floats,
-    settings: Floats,
+    all_settings: Records[QSettings],
     initial: Floats2,
     streams: Streams,
     policy: Floats,
@@ -80,7 +90,7 @@ def learn_and_act(
     """
     shared = 0.0 if len(members) else reward.sum()
     for agent in range(len(state)):
-        row = rows[agent, state[agent]]
+        settings, row = all_settings[agent], rows[agent, state[agent]]
         if row == 0:
             row = rows[agent, state[agent]] = used
             used += 1
@@ -94,14 +104,14 @@ def learn_and_act(
         if last and valid[agent] and math.isfinite(total):
             pool[last, VISITS, action] += 1
             visits, before = pool[last, VISITS, action], pool[last, LAST_VISIT, action]
-            rate = learning_rate(settings[GAIN], exponents[agent], visits, before, time)
-            error = total + settings[DISCOUNT] * expected - pool[last, VALUE, action]
+            rate = learning_rate(settings.gain, exponents[agent], visits, before, time)
+            error = total + settings.discount * expected - pool[last, VALUE, action]
             pool[last, VALUE, action] += rate * error
             pool[last, LAST_VISIT, action] = time
             if last == row:
                 softmax(pool, row, settings, policy)
         actions[agent] = choose(policy, uniform(streams, agent))
-        if not math.isfinite(total) and settings[STAY] >= 0:  # no exploring while blind
-            actions[agent] = np.int64(settings[STAY])
+        if not math.isfinite(total) and settings.stay >= 0:  # no exploring while blind
+            actions[agent] = settings.stay
         last_row[agent] = row
     return used

@@ -18,9 +18,9 @@ def acyclic(graph: nx.Graph) -> nx.DiGraph:
     In each connected part the root is the first agent, and agents are ordered by their distance
     from it in hops, then by their place in the file.
     """
-    if graph.is_directed() and nx.is_directed_acyclic_graph(graph):
+    if isinstance(graph, nx.DiGraph) and nx.is_directed_acyclic_graph(graph):
         return graph
-    plain = nx.Graph(graph)
+    plain: nx.Graph = nx.Graph(graph)
     roots = [min(part) for part in nx.connected_components(plain)]
     depth = {node: hops for hops, layer in enumerate(nx.bfs_layers(plain, roots)) for node in layer}
     oriented = nx.empty_graph(len(plain), nx.DiGraph)

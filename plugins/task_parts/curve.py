@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wakegrid.controller.api.saved import Saved
+from wakegrid.controller import Saved
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
 
 

@@ -1,11 +1,12 @@
 """How an agent's influence falls off with hops, and the neighbourhood that this suggests."""
 
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller.api.results import Chart, Line, Results
+from wakegrid.controller import Chart, Line, Results
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
 
 MATTERS = 0.2  # of an agent's influence on itself
@@ -43,13 +44,18 @@ class Decay:
         )
 
 
+@runtime_checkable
+class HasDecay(Protocol):
+    decay: Decay  # a task's hook, from which Scalable Actor-Critic takes its default hops
+
+
 def sources(count: int) -> Ints:
     return np.unique(np.linspace(0, count - 1, min(count, MAX_SOURCES)).astype(np.int64))
 
 
 def measure(graph: nx.Graph, moved: Ints, effects: Floats2, of_what: str) -> Decay:
     """`effects[i, n]` is what moving agent `moved[n]` does to agent i."""
-    sums, counts, plain = np.zeros(len(graph)), np.zeros(len(graph)), nx.Graph(graph)
+    sums, counts, plain = np.zeros(len(graph)), np.zeros(len(graph)), graph.to_undirected()
     for source, effect in zip(moved.tolist(), np.abs(effects.T), strict=True):
         agents, hops = np.array(
             list(nx.single_source_shortest_path_length(plain, source).items())

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.api.step import Step
+from wakegrid.controller import Saved, Step
+from wakegrid.controller.numerics.angles import wrapped
 from wakegrid.controller.numerics.arrays import Floats2
 
 
@@ -43,7 +43,7 @@ class Window(Saved):
             self.first[:], self.drift[:] = readings, 0.0
         elif self.age > self._settle:
             change = readings - self.first
-            change[self._angles] = (change[self._angles] + 180) % 360 - 180
+            change[self._angles] = wrapped(change[self._angles])
             self.drift += change
         if self.age < self.periods:
             return None

@@ -1,55 +1,43 @@
 """The fixed laws that voltage control is compared with."""
 
-from typing import Any, ClassVar, Literal
-
 from pydantic import Field
 
+from wakegrid.controller import Learner, Observation, Setup, hooks
 from wakegrid.controller.api import options
-from wakegrid.controller.api.change import Portable
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Observation
 from wakegrid.controller.numerics.arrays import Floats
-from wakegrid.plugins.voltage import laws
+from wakegrid.plugins.voltage import laws, voltage_task
 
 
-class Integrator(Portable):
+class Integrator(laws.SteppedIntegrator, Learner, hooks.Neighbourhood):
     """Each DG integrates its own voltage error, and sends the nearest set-point step."""
 
     class Options(options.Options):
         gain: float = Field(laws.INTEGRATOR_GAIN, gt=0, le=1e6)
         """Per step: set-point, in per unit or as a share of rating, for 1 pu of error."""
 
-    actions: Literal["setpoint"] = "setpoint"
-    saved = ("level",)
-    agent_axes: ClassVar = {"level": -1}
+    actions, neighbourhood_hops = "setpoint", 0
 
-    def __init__(self, options: Any, setup: Setup) -> None:
-        if not hasattr(setup.task, "network"):
-            raise ValueError("this baseline is for voltage control")
-        network, self._levels = setup.task.network, setup.task.levels
-        self._gain = options.gain * (1.0 if network.islanded else network.rating_va)
-        self.level = setup.task.command.neutral.copy()
+    def __init__(self, options: Options, setup: Setup) -> None:
+        super().__init__(voltage_task(setup), options.gain)
 
     def act(self, observation: Observation) -> Floats:
-        self.level = laws.integrate(1 + observation.raw[0], self.level, self._gain, self._levels)
-        return laws.nearest_step(self.level, self._levels)
+        return self.setpoints(1 + observation["voltage_error_pu"])
 
 
-class VoltVar:
+class VoltVar(Learner, hooks.Neighbourhood):
     """IEEE 1547 volt-var, category B."""
 
     class Options(options.Options):
         smoothing: float = Field(laws.VOLT_VAR_SMOOTHING, gt=0, le=1)
         """The share of the way to the curve that each step goes."""
 
-    actions: Literal["setpoint"] = "setpoint"
+    actions, neighbourhood_hops = "setpoint", 0
 
-    def __init__(self, options: Any, setup: Setup) -> None:
+    def __init__(self, options: Options, setup: Setup) -> None:
         if setup.task.command.name != "reactive_power_cmd_var":
             raise ValueError("this baseline is for grid-connected voltage control")
-        self._rating_va, self._smoothing = setup.task.network.rating_va, options.smoothing
+        self._rating_va, self._smoothing = voltage_task(setup).network.rating_va, options.smoothing
 
     def act(self, observation: Observation) -> Floats:
-        return laws.volt_var(
-            1 + observation.raw[0], observation.setpoint, self._rating_va, self._smoothing
-        )
+        voltage_pu = 1 + observation["voltage_error_pu"]
+        return laws.volt_var(voltage_pu, observation.setpoint, self._rating_va, self._smoothing)

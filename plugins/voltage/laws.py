@@ -1,8 +1,12 @@
 """The fixed local laws: the baselines, and the safe laws."""
 
+from typing import ClassVar
+
 import numpy as np
 
+from wakegrid.controller import Portable
 from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.plugins.voltage import VoltageTask
 
 INTEGRATOR_GAIN = 1.0
 # IEEE 1547-2018, category B: bus voltage in per unit, and reactive power as a share of rated VA.
@@ -23,6 +27,19 @@ def integrate(voltage_pu: Floats, level: Floats, gain: float | Floats, levels: F
     return np.clip(level + gain * np.nan_to_num(1 - voltage_pu), levels[:, 0], levels[:, -1])
 
 
-def nearest_step(values: Floats, levels: Floats2) -> Floats:
-    size = levels[:, 1] - levels[:, 0]
-    return np.minimum(levels[:, 0] + size * np.round((values - levels[:, 0]) / size), levels[:, -1])
+class SteppedIntegrator(Portable):
+    """Integrates each DG's error from neutral, and gives the nearest of its set-point steps."""
+
+    saved = ("level",)
+    agent_axes: ClassVar = {"level": -1}
+
+    def __init__(self, task: VoltageTask, gain: float = INTEGRATOR_GAIN) -> None:
+        self._gain = gain * (1.0 if task.network.islanded else task.network.rating_va)
+        self._levels, self.level = task.levels, task.command.neutral.copy()
+
+    def setpoints(self, voltage_pu: Floats) -> Floats:
+        self.level = integrate(voltage_pu, self.level, self._gain, self._levels)
+        lowest, size = self._levels[:, 0], self._levels[:, 1] - self._levels[:, 0]
+        return np.minimum(
+            lowest + size * np.round((self.level - lowest) / size), self._levels[:, -1]
+        )

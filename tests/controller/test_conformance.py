@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from wakegrid.controller import Advice, InputError, Response, Saved, conformance, init
-from wakegrid.controller.commands.starters import free_ports
 from wakegrid.controller.conformance import ConformanceError
-from wakegrid.controller.conformance.register_map import emulated
 from wakegrid.controller.site.registry import Registry
+from wakegrid.field_adapters.modbus.claims import free_ports
+from wakegrid.field_adapters.modbus.conformance import emulated
 
 LINE = Path(__file__).parents[2] / "examples" / "line_of_eight"
 Line, KeepFirstOn = map(runpy.run_path(str(LINE / "line.py")).get, ("Line", "KeepFirstOn"))
@@ -175,5 +175,5 @@ def test_sound_plugins_pass_and_all_faults_come_together(line):
 )
 def test_broken_maps_are_caught(old, new, told, tmp_path, site):
     path = tmp_path / "acme.yaml"
-    path.write_text(Registry().resolve("map", "turbine").read_text().replace(old, new))
+    path.write_text(Registry().path("map", "turbine").read_text().replace(old, new))
     assert told in "\n".join(problems("map", path, site=site()))

@@ -27,6 +27,7 @@ from wakegrid.controller.store import checkpoint
 from wakegrid.controller.store.columns import Columns
 from wakegrid.controller.store.journal import Journal, command_journal
 from wakegrid.controller.store.recorder import Recorder
+from wakegrid.field_adapters.modbus.claims import free_ports
 from wakegrid.plugins.wind.toggle import uplift
 
 COMMAND = "yaw_offset_cmd_deg"
@@ -35,7 +36,7 @@ import numpy as np
 from field_bench import bench
 
 from wakegrid.controller import hookimpl
-from wakegrid.controller.options import Options
+from wakegrid.controller import Options
 
 
 class Part:
@@ -274,7 +275,7 @@ def test_an_append_after_a_torn_one_is_readable(tmp_path):
 
 def test_a_torn_checkpoint_loses_no_step(bench, monkeypatch):
     monkeypatch.setattr(field, "CHECKPOINT_S", 0)
-    monkeypatch.setattr(field_record.Ration, "due", lambda _: True)
+    monkeypatch.setattr(field_record.WriteBudget, "due", lambda _: True)
     bench.run(10)
     latest = bench.out / "checkpoint.npz"
     latest.write_bytes(latest.read_bytes()[:100])
@@ -378,8 +379,8 @@ def children(monkeypatch):
 
 
 def test_demo_modbus_cleans_up(command, children, monkeypatch):
-    ports = starters.free_ports(3)
-    monkeypatch.setattr(starters, "free_ports", lambda _: ports)
+    ports = free_ports(3)
+    monkeypatch.setattr("wakegrid.field_adapters.modbus.plant.free_ports", lambda _: ports)
     code, output = command("demo", "modbus", "--steps", 20)
     assert code == 0 and "accepted neutral" in output and "emulator's account" in output
     assert children and all(child.poll() == 0 for child in children)
@@ -391,7 +392,7 @@ def test_demo_modbus_cleans_up(command, children, monkeypatch):
 def test_a_plugin_may_print_and_the_emulator_s_death_is_reported(children, tmp_path):
     path = starters.init("modbus", tmp_path)
     (tmp_path / "chatty.py").write_text("print('hello', flush=True)")
-    ports = enumerate(starters.free_ports(3))
+    ports = enumerate(free_ports(3))
     overrides = {f"plant.devices.{index}.port": port for index, port in ports}
     overrides["plugins"] = [tmp_path / "chatty.py"]
     with (

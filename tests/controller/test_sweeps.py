@@ -15,7 +15,7 @@ import pytest
 import yaml
 
 from wakegrid.controller import InputError, RunError, compare
-from wakegrid.controller.reporting.page import report
+from wakegrid.controller.commands.report import report
 from wakegrid.controller.sweep import cluster
 
 # With FATAL set, the first worker to reach seed 1 is killed in the middle of that trial.

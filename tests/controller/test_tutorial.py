@@ -9,8 +9,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from wakegrid.controller.commands.starters import free_ports
-from wakegrid.controller.conformance.register_map import emulated
+from wakegrid.field_adapters.modbus.claims import free_ports
+from wakegrid.field_adapters.modbus.conformance import emulated
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
 

@@ -146,7 +146,7 @@ def test_a_clock_that_is_put_right_during_a_run_is_followed(farm, monkeypatch):
 
 @pytest.mark.parametrize("size", [20e3, 30e6])
 def test_checkpoints_keep_within_their_bytes_a_day(monkeypatch, size):
-    ration, written = field_record.Ration(field_record.CHECKPOINT_BYTES_A_DAY), 0
+    ration, written = field_record.WriteBudget(field_record.CHECKPOINT_BYTES_A_DAY), 0
     for now in np.arange(0, 86_400, field.CHECKPOINT_S):
         monkeypatch.setattr(field_record, "time", type("", (), {"monotonic": lambda now=now: now}))
         if ration.due():

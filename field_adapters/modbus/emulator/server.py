@@ -8,10 +8,10 @@ from typing import Any
 
 from pymodbus.constants import ExcCodes
 from pymodbus.exceptions import NoSuchIdException
-from pymodbus.server import ModbusSerialServer, ModbusTcpServer, ModbusTlsServer
+from pymodbus.server import ModbusBaseServer, ModbusSerialServer, ModbusTcpServer, ModbusTlsServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
-from wakegrid.controller.errors import InputError
+from wakegrid.controller import InputError
 from wakegrid.field_adapters.modbus import emulator_clock
 from wakegrid.field_adapters.modbus.emulator.settings import EmulatorOptions
 from wakegrid.field_adapters.modbus.emulator.world import World
@@ -28,7 +28,7 @@ class Servers:
     slow_s: float  # how late a slow device replies
     _blocks: dict[object, Any] = field(default_factory=dict)
 
-    async def listen(self, endpoint: Endpoint, units: dict[int, int]) -> Any:
+    async def listen(self, endpoint: Endpoint, units: dict[int, int]) -> ModbusBaseServer:
         """Serve the devices `units` (by unit id, their index) at `endpoint`."""
         devices = [self._device(unit, index, endpoint.silence_s) for unit, index in units.items()]
         common: dict[str, Any] = {"framer": framer_of(endpoint), "ignore_missing_devices": True}
@@ -88,7 +88,7 @@ class Servers:
         address: int,
         count: int,
         block: list[int],
-        values: Any,
+        values: list[int] | list[bool] | None,
     ) -> ExcCodes | None:
         world, device = self.world, self.world.devices[index]
         if function not in (3, 4, 6, 16):

@@ -6,14 +6,12 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from threading import Event
-from typing import Any
 
+from wakegrid.controller import InputError, Reporting, Results, Setup
 from wakegrid.controller.api import protocols
 from wakegrid.controller.api.options import validate
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.errors import InputError, suggest
-from wakegrid.controller.site.assembly import build, check_fit
+from wakegrid.controller.errors import suggest
+from wakegrid.controller.site.assembly import build, check_fit, with_task
 from wakegrid.controller.site.site_file import Site, resolve_part
 from wakegrid.field_adapters.modbus.claims import allow_sockets
 from wakegrid.field_adapters.modbus.emulator.device import EmulatedDevice
@@ -31,8 +29,7 @@ def emulate(site: Site, seed: int, stop: Event, ready: Callable[[str], None]) ->
     own = {key: block.pop(key) for key in EmulatorOptions.model_fields if key in block}
     options = validate(EmulatorOptions, own, site.document, "emulator")
     part = resolve_part(site.registry, site.document, "plant", block, "emulator")
-    setup = Setup(site.settings.period_s, seed, registry=site.registry)
-    setup = replace(setup, task=build(site.task, setup, protocols.Task))
+    setup = with_task(site, Setup(site.settings.period_s, seed))
     speed = modbus.speed
     step_s = min(setup.period_s / 2, WALL_STEP_S * speed) if speed else setup.period_s
     plant = build(part, replace(setup, period_s=step_s), protocols.Plant)
@@ -63,12 +60,14 @@ def emulate(site: Site, seed: int, stop: Event, ready: Callable[[str], None]) ->
             "watchdog_reversions": sum(each.reversions for each in devices),
         }
     )
-    if isinstance(plant, protocols.Reporting):
+    if isinstance(plant, Reporting):
         plant.report(results)
     return results
 
 
-def _problems(options: EmulatorOptions, endpoints: dict[Endpoint, Any], setup: Setup) -> list[str]:
+def _problems(
+    options: EmulatorOptions, endpoints: dict[Endpoint, dict[int, int]], setup: Setup
+) -> list[str]:
     named = {name for fault in options.faults for name in fault.devices or ()}
     problems = [
         f"faults: no device '{name}'; {suggest(name, setup.agents)}"

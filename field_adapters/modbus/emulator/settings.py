@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from wakegrid.controller.api.options import InputFile, Options
+from wakegrid.controller import InputFile, Options
 
 FaultKind = Literal["dead", "slow", "busy", "sleeping", "frozen", "reboot", "stuck"]
 FAULTS: tuple[str, ...] = get_args(FaultKind)  # numbered from 1 in the fault register

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from wakegrid.controller.api.protocols import Plant
-from wakegrid.controller.api.setup import Setup
+from wakegrid.controller import Plant, Setup
 from wakegrid.field_adapters.modbus.emulator.device import EmulatedDevice
 from wakegrid.field_adapters.modbus.emulator.settings import FaultOptions
 

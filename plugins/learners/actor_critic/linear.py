@@ -13,15 +13,12 @@ errors' spread, so that one step size suits any scale of reward.
 """
 
 import math
-from typing import Any
 
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller.api.change import Change, renumbered
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Observation
+from wakegrid.controller import Change, Observation, Saved, Setup
+from wakegrid.controller.api.change import renumbered
 from wakegrid.controller.numerics.arrays import (
     Bools,
     Floats,
@@ -33,7 +30,9 @@ from wakegrid.controller.numerics.arrays import (
 )
 from wakegrid.controller.numerics.compiled import inline, kernel
 from wakegrid.controller.numerics.graph import within_hops
+from wakegrid.controller.numerics.records import Record, Records, field_rows
 from wakegrid.controller.numerics.streams import choose, uniform
+from wakegrid.plugins.learners.actor_critic.options import ActorCriticOptions
 
 STEP_SIZE = 0.25  # of the range of actions, at a correlation of 1 between action and TD error
 NARROWING_BATCHES = 400  # over which the excess width falls by a factor of e
@@ -41,25 +40,36 @@ MEMORY = 0.99  # of the covariances and spreads, per batch
 LATCHED_BATCHES = 10
 RIDGE = 0.05
 OUTLIER = 3.0  # root mean squares: a larger TD error or scaled feature counts as this
-# Columns of `notes`, which hold one agent's scalars.
-SCORE, ERROR, COUNT, ERROR_SQUARES, SCORE_SQUARES = range(5)
-REWARD_SIZE, BATCHES, FRESH, EARNED, CERTAIN, USUAL, SCATTER, LATCHED, WIDTH = range(5, 14)
+
+
+class AgentNotes(Record):
+    """One agent's scalars. Checkpoints rely on their order."""
+
+    score: float  # of the last action: its distance from the policy's mean
+    error: float  # the last TD error
+    count: float  # this and the two sums of squares fade by MEMORY
+    error_squares: float
+    score_squares: float
+    reward_size: float
+    batches: float
+    fresh: float  # valid steps in this batch
+    earned: float  # in this batch
+    certain: float  # steps of this batch in which the policy had no doubt
+    usual: float  # the mean reward of earlier batches
+    scatter: float  # and its mean deviation
+    latched: float  # batches in a row that were certain, and far below usual
+    width: float  # σ
 
 
 class Linear(Saved):
     saved = (
-        "weights",
-        "gradient",
-        "covariance",
-        "critic",
-        "basis",
-        "features",
-        "notes",
-        "visits",
-        "time",
+        *("weights", "gradient", "covariance", "critic", "basis"),
+        *("features", "notes", "visits", "time"),
     )
 
-    def __init__(self, options: Any, hops: int, graph: nx.Graph, setup: Setup) -> None:
+    def __init__(
+        self, options: ActorCriticOptions, hops: int, graph: nx.Graph, setup: Setup
+    ) -> None:
         spaces, count = setup.task.spaces, len(graph)
         self._options, self._choices = options, spaces.actions
         self._near, self._adjacent = within_hops(graph, hops), within_hops(graph, min(hops, 1))
@@ -70,7 +80,8 @@ class Linear(Saved):
         self.covariance = np.zeros((count, 2 * size - 1, 2 * size - 1))
         self.critic, self.basis = np.zeros((2, count, 4 * size - 1))
         self._own, self._next = np.zeros((count, 2 * size - 1)), np.zeros(4 * size - 1)
-        self.notes, self.visits = np.zeros((count, WIDTH + 1)), np.zeros((count, spaces.states))
+        self._notes, self.visits = AgentNotes.array(count), np.zeros((count, spaces.states))
+        self.notes = field_rows(self._notes).T
         self._policy, self._actions = np.zeros(spaces.actions), np.zeros(count, dtype=np.int64)
         self.time = 0
         self._narrow()
@@ -108,7 +119,7 @@ class Linear(Saved):
             self._next,
             self.basis,
             self.critic,
-            self.notes,
+            self._notes,
         )
         _accumulate(
             seen.valid,
@@ -117,7 +128,7 @@ class Linear(Saved):
             self._near.starts,
             self._near.members,
             self.features,
-            self.notes,
+            self._notes,
             self.gradient,
             self.covariance,
             self.visits,
@@ -129,7 +140,7 @@ class Linear(Saved):
             self.basis,
             self.weights,
             self.features,
-            self.notes,
+            self._notes,
             self._policy,
             streams,
             self._actions,
@@ -137,53 +148,46 @@ class Linear(Saved):
         return self._actions
 
     def _improve(self) -> None:
-        notes = self.notes
-        ready = np.flatnonzero(
-            (notes[:, FRESH] > 0) & (notes[:, ERROR_SQUARES] * notes[:, SCORE_SQUARES] > 0)
-        )
-        own, step_size = notes[ready], self._options.step_size
-        count = own[:, COUNT]
-        covariance = self.covariance[ready] / count[:, None, None] + RIDGE * np.eye(
-            self.weights.shape[1]
-        )
-        spread = np.sqrt(own[:, ERROR_SQUARES] * own[:, SCORE_SQUARES]) / count
-        pull = self.gradient[ready] / spread[:, None]
+        notes, step_size = self._notes, self._options.step_size
+        squares = notes["error_squares"] * notes["score_squares"]
+        ready = np.flatnonzero((notes["fresh"] > 0) & (squares > 0))
+        count, ridge = notes["count"][ready], RIDGE * np.eye(self.weights.shape[1])
+        covariance = self.covariance[ready] / count[:, None, None] + ridge
+        pull = self.gradient[ready] / (np.sqrt(squares[ready]) / count)[:, None]
         natural = np.linalg.solve(covariance, pull[:, :, None] / self._batch)[:, :, 0]
-        steps = (
-            (STEP_SIZE if step_size is None else step_size)
-            * self._choices
-            / np.sqrt(own[:, BATCHES] + 1)
-        )
-        self.weights[ready] += steps[:, None] * natural
-        notes[ready, BATCHES] += own[:, FRESH] / self._batch
-        notes[ready, COUNT : SCORE_SQUARES + 1] *= MEMORY
+        step = (STEP_SIZE if step_size is None else step_size) * self._choices
+        self.weights[ready] += (step / np.sqrt(notes["batches"][ready] + 1))[:, None] * natural
+        notes["batches"][ready] += notes["fresh"][ready] / self._batch
+        for fading in (notes["count"], notes["error_squares"], notes["score_squares"]):
+            fading[ready] *= MEMORY
         self.covariance[ready] *= MEMORY
         self.visits[ready] *= MEMORY
         self._restart_latched(ready)
-        self.gradient[:] = notes[:, FRESH : CERTAIN + 1] = 0
+        self.gradient[:] = notes["fresh"] = notes["earned"] = notes["certain"] = 0
         self._narrow()
 
     def _restart_latched(self, ready: Ints) -> None:
         """A policy with no doubt has no gradient. If it earns far less than usual, start over."""
-        own = self.notes[ready]
-        surprise = own[:, EARNED] / own[:, FRESH] - own[:, USUAL]
-        stuck = (own[:, CERTAIN] == own[:, FRESH]) & (surprise < -2 * own[:, SCATTER])
-        own[:, LATCHED] = stuck * (own[:, LATCHED] + 1)
-        rate = ~stuck * np.clip(1 / own[:, BATCHES], 1 - MEMORY, 1)
-        own[:, USUAL] += rate * surprise
-        own[:, SCATTER] += rate * (np.abs(surprise) - own[:, SCATTER])
-        self.notes[ready] = own
-        latched = ready[own[:, LATCHED] >= LATCHED_BATCHES]
+        notes, own = self._notes, self._notes[ready]
+        surprise = own["earned"] / own["fresh"] - own["usual"]
+        stuck = (own["certain"] == own["fresh"]) & (surprise < -2 * own["scatter"])
+        notes["latched"][ready] = stuck * (own["latched"] + 1)
+        rate = ~stuck * np.clip(1 / own["batches"], 1 - MEMORY, 1)
+        notes["usual"][ready] += rate * surprise
+        notes["scatter"][ready] += rate * (np.abs(surprise) - own["scatter"])
+        latched = notes["latched"] >= LATCHED_BATCHES
         self.weights[latched] = self.covariance[latched] = self.notes[latched] = 0
 
     def _narrow(self) -> None:
-        final = self._options.final_exploration
+        final, notes = self._options.final_exploration, self._notes
         excess = max(self._options.exploration * self._choices - final, 0)
-        self.notes[:, WIDTH] = final + excess * np.exp(-self.notes[:, BATCHES] / NARROWING_BATCHES)
+        notes["width"] = final + excess * np.exp(-notes["batches"] / NARROWING_BATCHES)
 
 
 @inline
-def _own_terms(raw: Floats2, scales: Floats, reward: Floats, notes: Floats2, own: Floats2) -> None:
+def _own_terms(
+    raw: Floats2, scales: Floats, reward: Floats, notes: Records[AgentNotes], own: Floats2
+) -> None:
     """Each agent's scaled features, their squares, and its reward in units of its usual size."""
     size = len(scales)
     for agent in range(len(own)):
@@ -192,9 +196,9 @@ def _own_terms(raw: Floats2, scales: Floats, reward: Floats, notes: Floats2, own
             value = math.copysign(OUTLIER, value) if abs(value) > OUTLIER else value
             own[agent, feature], own[agent, size + feature] = value, value * value
         if not math.isnan(reward[agent]):
-            usual = notes[agent, REWARD_SIZE]
-            notes[agent, REWARD_SIZE] = max(0.9999 * usual, abs(reward[agent]) / 3)
-        own[agent, 2 * size] = reward[agent] / (notes[agent, REWARD_SIZE] + 1e-12)
+            usual = notes[agent].reward_size
+            notes[agent].reward_size = max(0.9999 * usual, abs(reward[agent]) / 3)
+        own[agent, 2 * size] = reward[agent] / (notes[agent].reward_size + 1e-12)
 
 
 @kernel
@@ -212,7 +216,7 @@ def _criticise(
     new: Floats,
     basis: Floats2,
     critic: Floats2,
-    notes: Floats2,
+    notes: Records[AgentNotes],
 ) -> None:
     """One TD step for every critic. A missing reward gives a NaN error; an invalid step gives 0."""
     _own_terms(raw, scales, reward, notes, own)
@@ -241,7 +245,7 @@ def _criticise(
         elif norm:
             for term in range(len(new)):
                 critic[agent, term] += rate * error / norm * basis[agent, term]
-        notes[agent, ERROR] = error
+        notes[agent].error = error
         for term in range(len(new)):
             basis[agent, term] = new[term]
 
@@ -254,30 +258,30 @@ def _accumulate(
     starts: Ints,
     members: Ints,
     features: Floats2,
-    notes: Floats2,
+    notes: Records[AgentNotes],
     gradient: Floats2,
     covariance: Floats3,
     visits: Floats2,
 ) -> None:
     for agent in range(len(notes)):
-        error, score = 0.0, notes[agent, SCORE]
+        error, score = 0.0, notes[agent].score
         for place in range(starts[agent], starts[agent + 1]):
-            error += notes[members[place], ERROR]
+            error += notes[members[place]].error
         if not valid[agent] or math.isnan(error + score):
             continue
-        if notes[agent, COUNT] >= 20:
-            most = OUTLIER * math.sqrt(notes[agent, ERROR_SQUARES] / notes[agent, COUNT])
+        if notes[agent].count >= 20:
+            most = OUTLIER * math.sqrt(notes[agent].error_squares / notes[agent].count)
             error = min(max(error, -most), most) if most else error
         for row in range(features.shape[1]):
             gradient[agent, row] += error * score * features[agent, row]
             for column in range(features.shape[1]):
                 covariance[agent, row, column] += features[agent, row] * features[agent, column]
-        notes[agent, COUNT] += 1
-        notes[agent, FRESH] += 1
-        notes[agent, EARNED] += reward[agent]
-        notes[agent, ERROR_SQUARES] += error * error
-        notes[agent, SCORE_SQUARES] += score * score + 1e-3  # a policy at its limit has no score
-        notes[agent, CERTAIN] += abs(score) < 1e-3
+        notes[agent].count += 1
+        notes[agent].fresh += 1
+        notes[agent].earned += reward[agent]
+        notes[agent].error_squares += error * error
+        notes[agent].score_squares += score * score + 1e-3  # a policy at its limit has no score
+        notes[agent].certain += abs(score) < 1e-3
         visits[agent, state[agent]] += 1
 
 
@@ -286,14 +290,14 @@ def _act(
     basis: Floats2,
     weights: Floats2,
     features: Floats2,
-    notes: Floats2,
+    notes: Records[AgentNotes],
     policy: Floats,
     streams: Streams,
     actions: Ints,
 ) -> None:
     last, size, terms = len(policy) - 1, weights.shape[1] // 2, basis.shape[1] // 2
     for agent in range(len(basis)):
-        centre, width = last / 2, notes[agent, WIDTH]
+        centre, width = last / 2, notes[agent].width
         for feature in range(size):
             features[agent, feature] = basis[agent, feature]
             features[agent, size + feature] = basis[agent, terms + feature]
@@ -302,13 +306,11 @@ def _act(
             centre += weights[agent, feature] * features[agent, feature]
         draw = uniform(streams, agent)
         if math.isnan(centre):  # a guard is in charge of an agent without readings
-            actions[agent], notes[agent, SCORE] = last // 2, math.nan
+            actions[agent], notes[agent].score = last // 2, math.nan
             continue
         nearest = min(max(centre, 0.0), last)
-        low, high = (
-            max(math.ceil(nearest - 3 * width - 0.5), 0),
-            min(math.floor(nearest + 3 * width + 0.5), last),
-        )
+        low = max(math.ceil(nearest - 3 * width - 0.5), 0)
+        high = min(math.floor(nearest + 3 * width + 0.5), last)
         total = mean = 0.0
         for action in range(low, high + 1):
             weight = math.exp(
@@ -318,4 +320,4 @@ def _act(
             total += weight
             mean += weight * action
         actions[agent] = low + choose(policy[: high + 1 - low], draw * total)
-        notes[agent, SCORE] = actions[agent] - mean / total
+        notes[agent].score = actions[agent] - mean / total

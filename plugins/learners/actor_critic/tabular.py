@@ -5,28 +5,26 @@ has the same expectation and far less noise.
 """
 
 import math
-from typing import Any
 
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller.api.change import Change, renumbered
-from wakegrid.controller.api.saved import Saved, require_indices
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Observation
+from wakegrid.controller import Change, Observation, Saved, Setup
+from wakegrid.controller.api.change import renumbered
+from wakegrid.controller.api.saved import require_indices
 from wakegrid.controller.numerics.arrays import (
     Bools,
     Floats,
     Floats2,
     Floats3,
     Ints,
-    Ints2,
     State,
     Streams,
 )
 from wakegrid.controller.numerics.compiled import kernel
 from wakegrid.controller.numerics.graph import within_hops
 from wakegrid.controller.numerics.streams import choose, uniform
+from wakegrid.plugins.learners.actor_critic.options import ActorCriticOptions
 
 MAX_ENTRIES = 25_000_000
 STEP_SIZE = 30.0
@@ -36,7 +34,9 @@ WARM_UP_STEPS = (10_000, 300_000)  # the critics learn alone for four steps an e
 class Tabular(Saved):
     saved = ("logits", "gradient", "table", "cells", "actions", "visits", "time")
 
-    def __init__(self, options: Any, hops: int, graph: nx.Graph, setup: Setup) -> None:
+    def __init__(
+        self, options: ActorCriticOptions, hops: int, graph: nx.Graph, setup: Setup
+    ) -> None:
         spaces, count = setup.task.spaces, len(graph)
         self._near = within_hops(graph, hops)
         pairs = spaces.states * spaces.actions
@@ -49,18 +49,14 @@ class Tabular(Saved):
         self._offsets = np.cumsum([0, *sizes])
         # For each member of a neighbourhood: its weight in that table, and ours in its table.
         near = [self._near[agent] for agent in range(count)]
-        self._strides = np.array(
-            [
-                [pairs**place, pairs ** int(near[member].searchsorted(agent))]
-                for agent in range(count)
-                for place, member in enumerate(near[agent])
-            ]
-        )
+        self._strides = pairs ** np.concatenate([np.arange(len(each)) for each in near])
+        ours = [near[other].searchsorted(agent) for agent in range(count) for other in near[agent]]
+        self._our_strides = pairs ** np.array(ours)
         self._options, self._episodic = options, setup.episode_steps is not None
         self._batch = setup.episode_steps or options.batch_steps
         self.logits = np.zeros((count, spaces.states, spaces.actions))
         self.gradient, self.visits = np.zeros_like(self.logits), np.zeros((count, spaces.states))
-        self.table = np.zeros((2, sum(sizes)))  # values and visits
+        self._values, self._tries = self.table = np.zeros((2, sum(sizes)))
         self.cells, self.actions = np.zeros(count, dtype=np.int64), np.zeros(count, dtype=np.int64)
         self._policy = np.zeros((count, spaces.actions))
         # A softmax that follows the critics' first noise does not come back.
@@ -81,11 +77,9 @@ class Tabular(Saved):
 
     def act(self, seen: Observation, streams: Streams, *, follows: bool) -> Ints:
         options, (batches, within) = self._options, divmod(self.time, self._batch)
-        weight = (
-            options.discount**within
-            if self._episodic
-            else 1 / (self._batch * (1 - options.discount))
-        )
+        weight = 1 / (self._batch * (1 - options.discount))
+        if self._episodic:
+            weight = options.discount**within
         _step(
             follows,
             options.discount,
@@ -97,8 +91,10 @@ class Tabular(Saved):
             self._near.starts,
             self._near.members,
             self._strides,
+            self._our_strides,
             self._offsets,
-            self.table,
+            self._values,
+            self._tries,
             self.cells,
             self.logits,
             self.gradient,
@@ -127,9 +123,11 @@ def _step(
     valid: Bools,
     starts: Ints,
     members: Ints,
-    strides: Ints2,
+    strides: Ints,
+    our_strides: Ints,
     offsets: Ints,
-    table: Floats2,
+    values: Floats,
+    tries: Floats,
     cells: Ints,
     logits: Floats3,
     gradient: Floats3,
@@ -152,12 +150,12 @@ def _step(
     for agent in range(count):  # the TD update of the truncated Q function
         cell = offsets[agent]
         for place in range(starts[agent], starts[agent + 1]):
-            cell += strides[place, 0] * (state[members[place]] * choices + actions[members[place]])
+            cell += strides[place] * (state[members[place]] * choices + actions[members[place]])
         if follows and valid[agent] and not math.isnan(reward[agent]):
             last = cells[agent]
-            table[1, last] += 1
-            error = reward[agent] + discount * table[0, cell] - table[0, last]
-            table[0, last] += max(rate, 1 / table[1, last]) * error
+            tries[last] += 1
+            error = reward[agent] + discount * values[cell] - values[last]
+            values[last] += max(rate, 1 / tries[last]) * error
         cells[agent] = cell
     for agent in range(count):  # the truncated policy gradient
         if not (valid[agent] or weight == 1):  # an episode's first step has no reward, but counts
@@ -166,9 +164,9 @@ def _step(
             value = 0.0
             for place in range(starts[agent], starts[agent + 1]):
                 taken = cells[members[place]]
-                instead = taken + strides[place, 1] * (action - actions[agent])
-                if table[1, taken] and table[1, instead]:  # an untried entry says nothing
-                    value += table[0, instead] - table[0, taken]
+                instead = taken + our_strides[place] * (action - actions[agent])
+                if tries[taken] and tries[instead]:  # an untried entry says nothing
+                    value += values[instead] - values[taken]
             pull = weight * policy[agent, action] * value / count
             gradient[agent, state[agent], action] += pull
             for other in range(choices):

@@ -1,35 +1,58 @@
 """The `generator_status` guard: a DG that does not follow, or whose voltage reading is stuck."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 
+from wakegrid.controller import (
+    Inspector,
+    Portable,
+    Reporting,
+    Response,
+    Results,
+    Setup,
+    Step,
+    Trip,
+    hooks,
+)
 from wakegrid.controller.api import options
-from wakegrid.controller.api.change import Portable
-from wakegrid.controller.api.protocols import Trip
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Response, Step
 from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints2
 from wakegrid.controller.numerics.compiled import in_place, inline
+from wakegrid.controller.numerics.records import Record, Records, field_rows
 from wakegrid.plugins.guards import following
-from wakegrid.plugins.guards.following import is_astray, known_gap
-from wakegrid.plugins.guards.suspicion import TRUSTED, Case, Finding, Suspicion, weigh
-from wakegrid.plugins.voltage.guards.electrical import network_of, spare_var
-from wakegrid.sim_backends.microgrid.model.network import ACTIVE, REACTIVE, SOURCE, VOLTAGE, Network
+from wakegrid.plugins.guards.following import Following, Timing, is_astray, known_gap
+from wakegrid.plugins.guards.suspicion import TRUSTED, Finding, Scores, Suspicion, weigh
+from wakegrid.plugins.voltage import voltage_task
+from wakegrid.sim_backends.microgrid.model.network import (
+    ACTIVE,
+    REACTIVE,
+    SOURCE,
+    VOLTAGE,
+    Network,
+    spare_var,
+)
 
 NEIGHBOURS, SOLVED_TOGETHER = 4, 128
 MOVED_PU = 0.02  # several steps of the coarsest meter, which shows whole volts of 230
 FEEDER_TOLERANCE, ISLAND_TOLERANCE_PU = 0.1, 0.02
-STUCK = 1
+CHECK, STUCK = 0, 1  # the numbers of the only check, and of its only finding
 _FINDINGS = (Finding("voltage_pu", "is frozen, while the neighbours' moves", Response.OUT),)
-RATING_VA, DROOP, TOLERANCE = range(3)
-LAST, STILL = range(2)
 
 
-class GeneratorStatus(Portable):
+class Generator(Record):
+    rating_va: float
+    droop_pu_per_var: float
+    tolerance: float  # in the command's unit
+
+
+class Meter(Record):
+    last_pu: float
+    still: float  # for how many readings it has not changed
+
+
+class GeneratorStatus(Portable, Inspector, hooks.ForgetRecent, Reporting):
     """The safe law for a DG that misses its command, or that has a frozen voltage reading."""
 
     class Options(options.Options):
@@ -41,19 +64,25 @@ class GeneratorStatus(Portable):
     saved = ("record", "suspicion", "voltage", "then")
     agent_axes: ClassVar = {"record": -1, "voltage": -1, "then": -1}
 
-    def __init__(self, options: Any, setup: Setup) -> None:
-        network, count = network_of(setup), len(setup.agents)
+    def __init__(self, options: Options, setup: Setup) -> None:
+        network, count = voltage_task(setup).network, len(setup.agents)
         self._islanded = network.islanded
         usual = ISLAND_TOLERANCE_PU if network.islanded else FEEDER_TOLERANCE
         unit = np.ones(count) if network.islanded else network.rating_va
         tolerance = (options.follow_tolerance or usual) * unit
-        self._limits = np.array([network.rating_va, network.droop_pu_per_var, tolerance])
-        self._timing = following.timing(options.follow_within_s, setup.period_s)
+        self._generators = Generator.array(
+            count,
+            rating_va=network.rating_va,
+            droop_pu_per_var=network.droop_pu_per_var,
+            tolerance=tolerance,
+        )
+        self._timing = following.timing(options.follow_within_s, setup.period_s, count)
         self._neighbours, self._coupling = _coupling(network)
         self._astray = np.zeros(count, dtype=np.bool_)
-        self.record = following.new_record(count)
+        self._following, self._meters = Following.array(count), Meter.array(count)
+        self.record, self.voltage = field_rows(self._following), field_rows(self._meters)
         self.suspicion = Suspicion(1, _FINDINGS, setup)
-        self.voltage = np.full((STILL + 1, count), np.nan)
+        self.forget_recent()
         self.then = np.full((NEIGHBOURS, count), np.nan)  # theirs, when its own last changed
 
     def inspect(self, step: Step, trip: Trip) -> None:
@@ -63,7 +92,7 @@ class GeneratorStatus(Portable):
             self._neighbours,
             self._coupling,
             suspicion.weight,
-            self.voltage,
+            self._meters,
             self.then,
             suspicion.score,
             suspicion.finding,
@@ -76,9 +105,9 @@ class GeneratorStatus(Portable):
             step.applied,
             step.dropped,
             self._islanded,
-            self._limits,
+            self._generators,
             self._timing,
-            self.record,
+            self._following,
             self._astray,
         ):
             trip(self._astray, Response.SAFE, "the DG is not following its command")
@@ -129,7 +158,7 @@ def _check_voltages(
     neighbours: Ints2,
     coupling: Floats2,
     weight: float,
-    voltage: Floats2,
+    meters: Records[Meter],
     then: Floats2,
     score: Floats2,
     finding: Ints2,
@@ -139,20 +168,18 @@ def _check_voltages(
     found = False
     for agent in range(len(neighbours)):
         now, evidence = readings[VOLTAGE, agent], TRUSTED
-        found |= finding[0, agent] != TRUSTED
-        voltage[STILL, agent] = voltage[STILL, agent] + 1 if now == voltage[LAST, agent] else 0.0
-        if voltage[STILL, agent] == 1:
+        found |= finding[CHECK, agent] != TRUSTED
+        meters[agent].still = meters[agent].still + 1 if now == meters[agent].last_pu else 0.0
+        if meters[agent].still == 1:
             for place in range(neighbours.shape[1]):
-                then[place, agent] = voltage[LAST, neighbours[agent, place]]
-        elif voltage[STILL, agent] and _must_have_moved(
-            agent, readings, neighbours, coupling, then
-        ):
+                then[place, agent] = meters[neighbours[agent, place]].last_pu
+        elif meters[agent].still and _must_have_moved(agent, readings, neighbours, coupling, then):
             evidence = STUCK
         if not math.isnan(now):
-            weigh(Case(score, finding, accused, weight), 0, agent, evidence, now, now, 1.0)
+            weigh(Scores(score, finding, accused, weight), CHECK, agent, evidence, now, now, 1.0)
     for agent in range(len(neighbours)):
-        voltage[LAST, agent] = readings[VOLTAGE, agent]
-        if finding[0, agent] != TRUSTED:
+        meters[agent].last_pu = readings[VOLTAGE, agent]
+        if finding[CHECK, agent] != TRUSTED:
             readings[VOLTAGE, agent], found = math.nan, True
     return found
 
@@ -164,24 +191,24 @@ def _check_following(
     applied: Bools,
     dropped: Bools,
     islanded: bool,
-    limits: Floats2,
-    timing: Floats,
-    record: Floats2,
+    generators: Records[Generator],
+    timing: Records[Timing],
+    records: Records[Following],
     astray: Bools,
 ) -> bool:
     """An island's DG shows its set-point through its droop. A feeder's gives what it can spare."""
     found = False
     for agent in range(len(astray)):
-        reactive, tolerance = readings[REACTIVE, agent], limits[TOLERANCE, agent]
+        reactive, tolerance = readings[REACTIVE, agent], generators[agent].tolerance
         if islanded:
             asked = previous[agent] - 1
-            given = readings[SOURCE, agent] + limits[DROOP, agent] * reactive - 1
+            given = readings[SOURCE, agent] + generators[agent].droop_pu_per_var * reactive - 1
             gap = given - asked
         else:
-            spare = spare_var(limits[RATING_VA, agent], readings[ACTIVE, agent])
+            spare = spare_var(generators[agent].rating_va, readings[ACTIVE, agent])
             asked = min(max(previous[agent], -spare), spare)
             gap = min(abs(reactive - asked), abs(reactive - previous[agent]))
         gap = known_gap(abs(gap) / tolerance, applied[agent], dropped[agent])
-        astray[agent] = is_astray(record, agent, gap, asked / tolerance, timing, True)
+        astray[agent] = is_astray(records[agent], timing[agent], gap, asked / tolerance, True)
         found |= astray[agent]
     return found

@@ -9,17 +9,26 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
+from wakegrid.controller import (
+    Block,
+    Change,
+    Command,
+    Meanings,
+    Observation,
+    Reporting,
+    Results,
+    Saved,
+    Setup,
+    Signal,
+    Step,
+    hooks,
+)
 from wakegrid.controller.api import options
-from wakegrid.controller.api.change import Change, Meanings
 from wakegrid.controller.api.options import locate
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Block, Command, Observation, Signal, Step
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints, State
 from wakegrid.plugins.task_parts import decay
 from wakegrid.plugins.task_parts.window import Window
-from wakegrid.plugins.voltage import laws
+from wakegrid.plugins.voltage import VoltageTask, laws
 from wakegrid.plugins.voltage.task import figures, kernels
 from wakegrid.sim_backends.microgrid.model.feeder import AddedGenerator, Feeder
 from wakegrid.sim_backends.microgrid.model.island import Island
@@ -29,7 +38,20 @@ ISLAND_STEPS = (490 / 480, 535 / 480, 10)  # per unit: PowerNet's 490 to 535 V o
 FEEDER_STEPS = (-0.6, 0.6, 25)  # of each DG's rating
 
 
-class VoltageControl(Saved):
+class VoltageControl(
+    Saved,
+    VoltageTask,
+    hooks.Readback,
+    hooks.HasMeanings,
+    hooks.Fingerprint,
+    hooks.Tally,
+    hooks.Positions,
+    hooks.CarryOver,
+    hooks.ForgetRecent,
+    hooks.Glance,
+    hooks.Describe,
+    Reporting,
+):
     """One set-point per distributed generator, to hold the voltage."""
 
     class Options(options.Options):
@@ -52,12 +74,10 @@ class VoltageControl(Saved):
 
         @field_validator("network", mode="before")
         @classmethod
-        def _file_or_name(cls, value: Any, info: ValidationInfo) -> Any:
-            return (
-                locate(Path(value), info)
-                if isinstance(value, str) and Path(value).suffix
-                else value
-            )
+        def _file_or_name(cls, value: object, info: ValidationInfo) -> object:
+            if isinstance(value, str) and Path(value).suffix:
+                return locate(Path(value), info)
+            return value
 
     default_learner = "scalable_actor_critic"
     default_guards = ("readings", "generator_status", "voltage", "rating")
@@ -65,7 +85,7 @@ class VoltageControl(Saved):
     compared = tuple(f"final_{name}" for name in figures.MEANS)
     saved = ("window", "figures")
 
-    def __init__(self, options: Any, setup: Setup) -> None:
+    def __init__(self, options: Options, setup: Setup) -> None:
         self.network = network = _network(options)
         self.agents, self.graph, count = network.names, network.graph, len(network.names)
         low, high, steps = _setpoints(options.setpoints, network)
@@ -73,27 +93,22 @@ class VoltageControl(Saved):
             raise ValueError("setpoints must rise, within 0.8 to 1.2 pu or within ±1 of the rating")
         unit = np.ones(count) if network.islanded else network.rating_va
         neutral = 1.0 if network.islanded else 0.0
-        self.levels: Floats2 = unit[:, None] * np.linspace(low, high, steps)  # by agent and action
+        self.levels = unit[:, None] * np.linspace(low, high, steps)  # by agent and action
         name = ("voltage_cmd_pu", "pu") if network.islanded else ("reactive_power_cmd_var", "var")
         limits = (min(low, neutral), max(high, neutral), options.rate_per_s, neutral)
         self.command = Command(*name, *(unit * each for each in limits))
         self.signals = _signals(network)
         self.by_source = options.reward == "powernet" and network.islanded
         self.spaces = kernels.spaces(steps)
-        self._settings = np.array(
-            [
-                options.reward == "powernet",
-                options.deadband_pu,
-                options.voltage_scale_pu,
-                options.effort_weight,
-            ],
-            float,
+        weights = options.model_dump(include={"deadband_pu", "voltage_scale_pu", "effort_weight"})
+        self._weights = kernels.CostWeights.array(
+            count, powernet=options.reward == "powernet", **weights
         )
         self._controlled = SOURCE if self.by_source else VOLTAGE
         self.window = Window(
             (len(self.signals), count), setup.period_s, options.settle_s, options.average_s
         )
-        self.figures = figures.Figures(self)
+        self.figures = figures.VoltageFigures(self, self._controlled)
         self._observation = Observation(count, self.spaces, self.graph)
         self._agents = np.arange(count)
 
@@ -108,7 +123,7 @@ class VoltageControl(Saved):
             step.previous,
             self.levels,
             self.network.rating_va,
-            self._settings,
+            self._weights,
             seen.raw,
             seen.state,
             seen.action,
@@ -134,15 +149,8 @@ class VoltageControl(Saved):
         """The law to beat: the safe law, and in an island on the learners' set-point steps."""
         if not self.network.islanded:
             return self.safe_law
-        level = self.levels[:, 0].copy()
-
-        def law(step: Step) -> Floats:
-            level[:] = laws.integrate(
-                step.readings[self._controlled], level, laws.INTEGRATOR_GAIN, self.levels
-            )
-            return laws.nearest_step(level, self.levels)
-
-        return law
+        integrator = laws.SteppedIntegrator(self)
+        return lambda step: integrator.setpoints(step.readings[self._controlled])
 
     def readback(self, step: Step) -> Floats:
         """An island's DG shows its set-point through its droop."""
@@ -164,26 +172,24 @@ class VoltageControl(Saved):
     def carry_over(self, state: State, change: Change) -> None:
         self.figures.carry_over(state["figures"], change)
 
-    def cost(self, voltage: Any, reactive: Any, source: Any) -> Any:
-        """Each DG's cost; the last axis is the DGs."""
-        controlled = np.ascontiguousarray(source if self.by_source else voltage)
-        share = np.ascontiguousarray(reactive / self.network.rating_va)
-        return kernels.costs(controlled.ravel(), share.ravel(), self._settings).reshape(share.shape)
+    def cost(self, voltage: np.ndarray, reactive: np.ndarray, source: np.ndarray) -> np.ndarray:
+        terms = source if self.by_source else voltage, reactive / self.network.rating_va
+        rows = (np.ascontiguousarray(each).reshape(-1, len(self.agents)) for each in terms)
+        return kernels.costs(next(rows), next(rows), self._weights).reshape(reactive.shape)
 
     def score(self, readings: np.ndarray) -> dict[str, float]:
-        return figures.score(self, readings)
+        return self.figures.score(readings)
 
     @cached_property
     def decay(self) -> decay.Decay:
         moved = decay.sources(len(self.agents))
         slopes = self.network.switched().sensitivity(moved)
-        effects = (slopes.source if self.by_source else slopes.voltage) * np.ptp(
-            self.levels, axis=1
-        )[moved]
+        spans = np.ptp(self.levels, axis=1)[moved]
+        effects = (slopes.source if self.by_source else slopes.voltage) * spans
         return decay.measure(self.graph, moved, effects, "a DG's voltage")
 
     def positions(self) -> Floats2:
-        return np.array([self.network.drawn_places[bus] for bus in self.network.generator_buses]).T
+        return self.network.generator_places
 
     def fingerprint(self) -> dict[str, Any]:
         edges = sorted(map(sorted, self.graph.edges))
@@ -196,6 +202,9 @@ class VoltageControl(Saved):
     def tally(self, block: Block) -> None:
         self.figures.add(block)
 
+    def glance(self, step: Step, results: Results) -> None:
+        self.figures.glance(step, results)
+
     def describe(self, results: Results) -> None:
         self.decay.show(results)
 
@@ -204,11 +213,13 @@ class VoltageControl(Saved):
         self.describe(results)
 
 
-def _setpoints(given: Any, network: Network) -> tuple[float, float, int]:
+def _setpoints(
+    given: tuple[float, float, int] | None, network: Network
+) -> tuple[float, float, int]:
     return given or (ISLAND_STEPS if network.islanded else FEEDER_STEPS)
 
 
-def _network(options: Any) -> Network:
+def _network(options: VoltageControl.Options) -> Network:
     source = options.network
     if not (isinstance(source, Path) and source.suffix.lower() in (".yaml", ".yml")):
         return Feeder(source, options.generators, options.rating_per_p)

@@ -1,24 +1,31 @@
 """The `turbine_status` guard: turbines that should not steer."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 
+from wakegrid.controller import Inspector, Portable, Response, Setup, Step, Trip
 from wakegrid.controller.api import options
-from wakegrid.controller.api.change import Portable
-from wakegrid.controller.api.protocols import Trip
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Response, Step
 from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints
 from wakegrid.controller.numerics.compiled import in_place
+from wakegrid.controller.numerics.records import Record, Records, field_rows
 from wakegrid.plugins.guards import following
-from wakegrid.plugins.guards.following import is_astray, known_gap
+from wakegrid.plugins.guards.following import Following, Timing, is_astray, known_gap
 from wakegrid.plugins.guards.verdicts import trip_each
-from wakegrid.plugins.wind.task.kernels import LIMIT, OFFSET, POWER, SPEED, is_stopped
+from wakegrid.plugins.wind.readings import (
+    LIMIT,
+    OFFSET,
+    POWER,
+    SPEED,
+    is_curtailed,
+    is_limited,
+    is_stopped,
+    reachable_gap_deg,
+)
+from wakegrid.sim_backends.wind.model.task import wind_task
 
-RATED_W, RATED_MS, TOLERANCE_DEG = range(3)
 FINE, STOPPED, CURTAILED, ABOVE_RATED, ASTRAY = range(5)
 _REASONS = (
     (Response.OUT, "the turbine is stopped"),
@@ -28,7 +35,13 @@ _REASONS = (
 )
 
 
-class TurbineStatus(Portable):
+class TurbineLimits(Record):
+    rated_w: float
+    rated_ms: float
+    tolerance_deg: float
+
+
+class TurbineStatus(Portable, Inspector):
     """Zero offset for a turbine that is stopped, curtailed, above rated or not following."""
 
     class Options(options.Options):
@@ -43,16 +56,16 @@ class TurbineStatus(Portable):
     saved = added = ("record",)
     agent_axes: ClassVar = {"record": -1}
 
-    def __init__(self, options: Any, setup: Setup) -> None:
-        if not hasattr(setup.task, "farm"):
-            raise ValueError("this guard is for wake steering")
-        farm, count = setup.task.farm, len(setup.agents)
-        tolerance_deg = setup.task.reachable_gap_deg(options.follow_tolerance_deg)
-        rows = (farm.rated_power_w, farm.rated_speed_ms, tolerance_deg)
-        self._limits = np.array([np.broadcast_to(row, count) for row in rows], float)
-        self._timing = following.timing(options.follow_within_s, setup.period_s)
+    def __init__(self, options: Options, setup: Setup) -> None:
+        farm, count = wind_task(setup).farm, len(setup.agents)
+        gap_deg = reachable_gap_deg(options.follow_tolerance_deg, setup.task.command)
+        self._limits = TurbineLimits.array(
+            count, rated_w=farm.rated_power_w, rated_ms=farm.rated_speed_ms, tolerance_deg=gap_deg
+        )
+        self._timing = following.timing(options.follow_within_s, setup.period_s, count)
         self._verdict = np.zeros(count, dtype=np.int64)
-        self.record = following.new_record(count)
+        self._following = Following.array(count)
+        self.record = field_rows(self._following)
 
     def inspect(self, step: Step, trip: Trip) -> None:
         if _judge(
@@ -62,7 +75,7 @@ class TurbineStatus(Portable):
             step.dropped,
             self._limits,
             self._timing,
-            self.record,
+            self._following,
             self._verdict,
         ):
             trip_each(self._verdict, _REASONS, trip)
@@ -74,28 +87,29 @@ def _judge(
     previous: Floats,
     applied: Bools,
     dropped: Bools,
-    limits: Floats2,
-    timing: Floats,
-    record: Floats2,
+    limits: Records[TurbineLimits],
+    timing: Records[Timing],
+    records: Records[Following],
     verdict: Ints,
 ) -> bool:
     found = False
     for agent in range(len(verdict)):
-        power, limit = readings[POWER, agent], readings[LIMIT, agent]
-        limited = limit < 0.99 * limits[RATED_W, agent]  # then it may rightly ignore its command
+        own, limit_w = limits[agent], readings[LIMIT, agent]
         if is_stopped(readings, agent):
             verdict[agent] = STOPPED
-        elif limited and power > 0.8 * limit:
+        elif is_curtailed(limit_w, own.rated_w, readings[POWER, agent]):
             verdict[agent] = CURTAILED
-        elif readings[SPEED, agent] > limits[RATED_MS, agent]:
+        elif readings[SPEED, agent] > own.rated_ms:
             verdict[agent] = ABOVE_RATED
         else:
             verdict[agent] = FINE
-        asked = previous[agent] / limits[TOLERANCE_DEG, agent]
-        gap = readings[OFFSET, agent] / limits[TOLERANCE_DEG, agent] - asked
+        asked = previous[agent] / own.tolerance_deg
+        gap = readings[OFFSET, agent] / own.tolerance_deg - asked
         gap = known_gap(gap, applied[agent], dropped[agent]) if verdict[agent] == FINE else math.nan
+        limited = is_limited(limit_w, own.rated_w)  # then it may rightly ignore its command
         strikes = not limited and (abs(asked) > 0.5 or dropped[agent])
-        if is_astray(record, agent, gap, asked, timing, strikes) and verdict[agent] == FINE:
+        astray = is_astray(records[agent], timing[agent], gap, asked, strikes)
+        if astray and verdict[agent] == FINE:
             verdict[agent] = ASTRAY
         found |= verdict[agent] != FINE
     return found

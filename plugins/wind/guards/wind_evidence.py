@@ -3,17 +3,19 @@
 import math
 from typing import NamedTuple
 
+from wakegrid.controller.numerics.angles import wrapped
 from wakegrid.controller.numerics.arrays import Floats2, Floats3, Ints2
 from wakegrid.controller.numerics.compiled import in_place, inline
-from wakegrid.plugins.guards.suspicion import TRUSTED, Case, weigh
-from wakegrid.plugins.wind.task.kernels import (
+from wakegrid.controller.numerics.records import Record, Records
+from wakegrid.plugins.guards.suspicion import TRUSTED, Scores, weigh
+from wakegrid.plugins.wind.readings import (
     DIRECTION,
     LIMIT,
     OFFSET,
     POWER,
     SPEED,
+    is_limited,
     is_stopped,
-    wrapped,
 )
 
 TURNED_DEG, FRESHENED_MS = 15.0, 2.5  # no working sensor shows one value through such a change
@@ -23,9 +25,23 @@ CURVE_STEP_MS = 0.25
 
 WHOLE = OFFSET  # checks are numbered as their signals; this one is of all of them together
 FROZEN, DIRECTION_APART, DIRECTION_STUCK, SPEED_WRONG, POWER_WRONG = range(1, 6)
-RATED_W, RATED_MS = range(2)
-# Rows of a turbine's notes. A spell is a run of readings in which every signal stood still.
-TURN, JITTER, SPELL, LAST_SPELL, USUAL_SPELL, SPEED_THEN, VOTE = range(7)
+
+
+class Rated(Record):
+    power_w: float
+    speed_ms: float
+
+
+class SensorNotes(Record):
+    """A spell is a run of readings in which every signal of the turbine stood still."""
+
+    turn: float  # of the direction, at the last reading
+    jitter: float  # the share of readings that turn it back
+    spell: float
+    last_spell: float
+    usual_spell: float
+    speed_then: float  # when the power last changed
+    vote: float
 
 
 class Seen(NamedTuple):
@@ -33,12 +49,12 @@ class Seen(NamedTuple):
 
     readings: Floats2
     neighbours: Ints2
-    rated: Floats2
+    rated: Records[Rated]
     curves_w: Floats2
     last: Floats2  # this step's readings, before any is blanked
     still: Ints2  # for how many readings each has not changed
     then: Floats3  # the neighbours' readings, when the turbine's own last changed
-    notes: Floats2
+    notes: Records[SensorNotes]
 
 
 @inline
@@ -52,23 +68,23 @@ def _note_changes(seen: Seen) -> None:
                 for place, other in enumerate(seen.neighbours[turbine]):
                     seen.then[signal, place, turbine] = last[signal, other]
         if still[POWER, turbine] == 1:
-            notes[SPEED_THEN, turbine] = last[SPEED, turbine]
+            notes[turbine].speed_then = last[SPEED, turbine]
         if still[POWER, turbine] and still[SPEED, turbine] and still[DIRECTION, turbine]:
-            notes[SPELL, turbine] += 1
-            notes[TURN, turbine] = 0.0
+            notes[turbine].spell += 1
+            notes[turbine].turn = 0.0
             continue
         # A device that refreshes its values slowly has one such spell after another.
-        notes[USUAL_SPELL, turbine] = min(notes[SPELL, turbine], notes[LAST_SPELL, turbine])
-        notes[LAST_SPELL, turbine], notes[SPELL, turbine] = notes[SPELL, turbine], 0.0
+        notes[turbine].usual_spell = min(notes[turbine].spell, notes[turbine].last_spell)
+        notes[turbine].last_spell, notes[turbine].spell = notes[turbine].spell, 0.0
         turn = readings[DIRECTION, turbine] - last[DIRECTION, turbine]
-        notes[JITTER, turbine] += 0.1 * ((turn * notes[TURN, turbine] < 0) - notes[JITTER, turbine])
-        notes[TURN, turbine] = turn
+        notes[turbine].jitter += 0.1 * ((turn * notes[turbine].turn < 0) - notes[turbine].jitter)
+        notes[turbine].turn = turn
     for signal in (POWER, SPEED, DIRECTION):
         for turbine in range(len(seen.neighbours)):
             last[signal, turbine] = readings[signal, turbine]
 
 
-class Site(NamedTuple):
+class Survey(NamedTuple):
     """What spares most turbines a look at their neighbours."""
 
     spread_deg: float
@@ -76,7 +92,7 @@ class Site(NamedTuple):
 
 
 @inline
-def _survey(seen: Seen) -> Site:
+def _survey(seen: Seen) -> Survey:
     first, lowest, highest, highest_ms = math.nan, 0.0, 0.0, 0.0
     for turbine, direction in enumerate(seen.last[DIRECTION]):
         if seen.last[SPEED, turbine] > highest_ms:
@@ -86,7 +102,7 @@ def _survey(seen: Seen) -> Site:
         elif direction != first and not math.isnan(direction):
             apart = wrapped(direction - first)
             lowest, highest = min(lowest, apart), max(highest, apart)
-    return Site(highest - lowest, highest_ms)
+    return Survey(highest - lowest, highest_ms)
 
 
 @inline
@@ -95,23 +111,23 @@ def _note_votes(seen: Seen, finding: Ints2) -> None:
     for turbine, own in enumerate(finding[DIRECTION]):
         mute = own == DIRECTION_STUCK or finding[WHOLE, turbine] != TRUSTED
         mute |= is_stopped(seen.readings, turbine)
-        seen.notes[VOTE, turbine] = 0.0 if mute else 1.0 if own == TRUSTED else 0.5
+        seen.notes[turbine].vote = 0.0 if mute else 1.0 if own == TRUSTED else 0.5
 
 
 @inline
 def _is_outvoted(seen: Seen, turbine: int, tolerance_deg: float) -> bool:
-    votes = max(seen.notes[VOTE, turbine], 0.5)
+    votes = max(seen.notes[turbine].vote, 0.5)
     for other in seen.neighbours[turbine]:
         apart = abs(wrapped(seen.last[DIRECTION, other] - seen.last[DIRECTION, turbine]))
         if not math.isnan(apart):
-            votes += seen.notes[VOTE, other] * (1 if apart <= tolerance_deg else -1)
+            votes += seen.notes[other].vote * (1 if apart <= tolerance_deg else -1)
     return votes <= 0
 
 
 @inline
 def _is_frozen(seen: Seen, turbine: int) -> bool:
     """Nothing changes, though the wind does: it always did here, or it does next door."""
-    if seen.notes[SPELL, turbine] <= 3 * seen.notes[USUAL_SPELL, turbine]:
+    if seen.notes[turbine].spell <= 3 * seen.notes[turbine].usual_spell:
         return False
     read = turned = gusted = 0
     for other in seen.neighbours[turbine]:
@@ -119,7 +135,7 @@ def _is_frozen(seen: Seen, turbine: int) -> bool:
             read += 1
             turned += not seen.still[DIRECTION, other]
             gusted += not seen.still[SPEED, other]
-    return seen.notes[JITTER, turbine] > JITTERY or 2 * turned > read or gusted == read > 1
+    return seen.notes[turbine].jitter > JITTERY or 2 * turned > read or gusted == read > 1
 
 
 @inline
@@ -150,15 +166,15 @@ def _power_at(seen: Seen, turbine: int, speed_ms: float) -> float:
 
 
 @inline
-def _judge_speed_and_power(seen: Seen, site: Site, turbine: int) -> tuple[int, bool]:
+def _judge_speed_and_power(seen: Seen, survey: Survey, turbine: int) -> tuple[int, bool]:
     """How many witnesses speak against the anemometer, and whether the power is the odd one.
 
     Wakes and yaw only lower a speed or a power, so a turbine that is low may still be right. The
     margins on the power curve leave room for gusts, air density and the nacelle's own wake.
     """
     speed, power = seen.last[SPEED, turbine], seen.last[POWER, turbine]
-    rated_w, rated_ms = seen.rated[RATED_W, turbine], seen.rated[RATED_MS, turbine]
-    free = not seen.readings[LIMIT, turbine] < rated_w  # of a limit on its power
+    rated_w, rated_ms = seen.rated[turbine].power_w, seen.rated[turbine].speed_ms
+    free = not is_limited(seen.readings[LIMIT, turbine], rated_w)
     against, odd_power = 0, False
     if min(power, rated_w) > _power_at(seen, turbine, 1.25 * speed + 1) + 0.05 * rated_w:
         odd_power = _most_read_above(seen, turbine, 1.15 * speed) < 0
@@ -166,54 +182,54 @@ def _judge_speed_and_power(seen: Seen, site: Site, turbine: int) -> tuple[int, b
     elif free and power < 0.5 * _power_at(seen, turbine, 0.6 * speed):
         against += _most_read_above(seen, turbine, 0.6 * speed) < 0
     gale_ms = max(WAKE_FREE * rated_ms, 1.5 * speed)
-    if speed < rated_ms and site.highest_ms > gale_ms:
+    if speed < rated_ms and survey.highest_ms > gale_ms:
         against += _most_read_above(seen, turbine, gale_ms) > 0
     if _is_left_behind(seen, SPEED, turbine, FRESHENED_MS):
         yawed = math.cos(math.radians(seen.readings[OFFSET, turbine])) ** 3
         weak = free and power < yawed * _power_at(seen, turbine, 0.8 * speed)
         against += weak or _most_read_above(seen, turbine, 1.2 * speed) > 0
     if seen.still[POWER, turbine] > 1 and free and not against:
-        before = min(seen.notes[SPEED_THEN, turbine], rated_ms)
+        before = min(seen.notes[turbine].speed_then, rated_ms)
         odd_power |= abs(min(speed, rated_ms) - before) > FRESHENED_MS
     return against, odd_power
 
 
 @inline
 def _check_direction(
-    seen: Seen, site: Site, case: Case, turbine: int, tolerance_deg: float
+    seen: Seen, survey: Survey, scores: Scores, turbine: int, tolerance_deg: float
 ) -> None:
     """A single reading that is contradicted is blanked, before its sensor is named."""
     direction, evidence, stuck_at = seen.last[DIRECTION, turbine], TRUSTED, math.nan
-    if site.spread_deg and _is_left_behind(seen, DIRECTION, turbine, TURNED_DEG):
+    if survey.spread_deg and _is_left_behind(seen, DIRECTION, turbine, TURNED_DEG):
         evidence, stuck_at = DIRECTION_STUCK, direction
-    elif site.spread_deg > tolerance_deg and _is_outvoted(seen, turbine, tolerance_deg):
+    elif survey.spread_deg > tolerance_deg and _is_outvoted(seen, turbine, tolerance_deg):
         evidence = DIRECTION_APART
-    weigh(case, DIRECTION, turbine, evidence, direction, stuck_at, 1.0)
+    weigh(scores, DIRECTION, turbine, evidence, direction, stuck_at, 1.0)
     if evidence != TRUSTED:
         seen.readings[DIRECTION, turbine] = math.nan
 
 
 @inline
-def _check_speed_and_power(seen: Seen, site: Site, case: Case, turbine: int) -> None:
+def _check_speed_and_power(seen: Seen, survey: Survey, scores: Scores, turbine: int) -> None:
     """Two witnesses against an anemometer need no second reading."""
     speed, power = seen.last[SPEED, turbine], seen.last[POWER, turbine]
-    against, odd_power = _judge_speed_and_power(seen, site, turbine)
+    against, odd_power = _judge_speed_and_power(seen, survey, turbine)
     strength = math.inf if against > 1 else 1.0
-    weigh(case, SPEED, turbine, SPEED_WRONG * (against > 0), speed, speed, strength)
+    weigh(scores, SPEED, turbine, SPEED_WRONG * (against > 0), speed, speed, strength)
     stuck_at = power if seen.still[POWER, turbine] > 1 else math.nan
-    weigh(case, POWER, turbine, POWER_WRONG * odd_power, power, stuck_at, 1.0)
+    weigh(scores, POWER, turbine, POWER_WRONG * odd_power, power, stuck_at, 1.0)
 
 
 @in_place
 def examine(
     readings: Floats2,
     neighbours: Ints2,
-    rated: Floats2,
+    rated: Records[Rated],
     curves_w: Floats2,
     last: Floats2,
     still: Ints2,
     then: Floats3,
-    notes: Floats2,
+    notes: Records[SensorNotes],
     score: Floats2,
     finding: Ints2,
     accused: Floats2,
@@ -222,10 +238,10 @@ def examine(
 ) -> bool:
     """True if a finding stands, or stood before. A stopped turbine is neither judged nor heard."""
     seen = Seen(readings, neighbours, rated, curves_w, last, still, then, notes)
-    case, found = Case(score, finding, accused, weight), False
+    scores, found = Scores(score, finding, accused, weight), False
     _note_changes(seen)
-    site = _survey(seen)
-    if site.spread_deg > tolerance_deg:
+    survey = _survey(seen)
+    if survey.spread_deg > tolerance_deg:
         _note_votes(seen, finding)
     for turbine in range(len(neighbours)):
         for check in range(len(finding)):
@@ -234,11 +250,11 @@ def examine(
             continue
         mark = last[POWER, turbine] + last[SPEED, turbine] + last[DIRECTION, turbine]
         if not math.isnan(mark):
-            weigh(case, WHOLE, turbine, FROZEN * _is_frozen(seen, turbine), mark, mark, 1.0)
+            weigh(scores, WHOLE, turbine, FROZEN * _is_frozen(seen, turbine), mark, mark, 1.0)
         if not math.isnan(last[DIRECTION, turbine]):
-            _check_direction(seen, site, case, turbine, tolerance_deg)
+            _check_direction(seen, survey, scores, turbine, tolerance_deg)
         if not math.isnan(last[POWER, turbine] + last[SPEED, turbine]):
-            _check_speed_and_power(seen, site, case, turbine)
+            _check_speed_and_power(seen, survey, scores, turbine)
     for signal in (POWER, SPEED, DIRECTION):
         for turbine in range(len(neighbours)):
             if finding[signal, turbine] != TRUSTED or finding[WHOLE, turbine] != TRUSTED:

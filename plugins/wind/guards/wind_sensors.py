@@ -1,21 +1,27 @@
 """The `wind_sensors` guard: each sensor against the turbine's others, and its neighbours'."""
 
-from typing import Any
-
 import numpy as np
 from pydantic import Field
 
+from wakegrid.controller import (
+    Change,
+    Inspector,
+    Reporting,
+    Response,
+    Results,
+    Saved,
+    Setup,
+    Step,
+    Trip,
+    hooks,
+)
 from wakegrid.controller.api import options
-from wakegrid.controller.api.change import Change
-from wakegrid.controller.api.protocols import Trip
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Response, Step
 from wakegrid.controller.numerics.arrays import Floats, Ints2, State
+from wakegrid.controller.numerics.records import field_rows
 from wakegrid.plugins.guards.suspicion import TRUSTED, Finding, Suspicion
-from wakegrid.plugins.wind.guards.wind_evidence import CURVE_STEP_MS, VOTE, examine
-from wakegrid.plugins.wind.task.kernels import DIRECTION
+from wakegrid.plugins.wind.guards.wind_evidence import CURVE_STEP_MS, Rated, SensorNotes, examine
+from wakegrid.plugins.wind.readings import DIRECTION
+from wakegrid.sim_backends.wind.model.task import wind_task
 
 NEIGHBOURS = 6
 _FINDINGS = (  # in the order of their numbers in wind_evidence
@@ -27,7 +33,7 @@ _FINDINGS = (  # in the order of their numbers in wind_evidence
 )
 
 
-class WindSensors(Saved):
+class WindSensors(Saved, Inspector, hooks.ForgetRecent, hooks.CarryOver, Reporting):
     """Blanks a reading that the others contradict, and names its sensor if that lasts."""
 
     class Options(options.Options):
@@ -36,21 +42,19 @@ class WindSensors(Saved):
 
     saved = ("suspicion", "last", "still", "then", "notes")
 
-    def __init__(self, options: Any, setup: Setup) -> None:
-        if not hasattr(setup.task, "farm"):
-            raise ValueError("this guard is for wake steering")
-        farm, count = setup.task.farm, len(setup.agents)
+    def __init__(self, options: Options, setup: Setup) -> None:
+        farm, count = wind_task(setup).farm, len(setup.agents)
         self._neighbours = _nearest(farm.x_m, farm.y_m)
-        self._rated = np.array([farm.rated_power_w, farm.rated_speed_ms], float)
-        speeds = np.arange(0, 30, CURVE_STEP_MS)
-        powers = [np.interp(speeds, each["wind_speed"], each["power"]) for each in farm.curves]
-        self._curves_w = 1000 * np.maximum.accumulate(powers, axis=1)  # with no cut-out
+        self._rated = Rated.array(count, power_w=farm.rated_power_w, speed_ms=farm.rated_speed_ms)
+        powers_w = farm.free_stream_power_w(np.arange(0, 30, CURVE_STEP_MS))
+        self._curves_w = np.maximum.accumulate(powers_w, axis=1)  # with no cut-out
         self._tolerance_deg = float(options.direction_tolerance_deg)
         self.suspicion = Suspicion(DIRECTION + 1, _FINDINGS, setup)
         self.last = np.full((DIRECTION + 1, count), np.nan)
         self.still = np.zeros((DIRECTION + 1, count), dtype=np.int64)
         self.then = np.full((DIRECTION + 1, self._neighbours.shape[1], count), np.nan)
-        self.notes = np.zeros((VOTE + 1, count))
+        self._notes = SensorNotes.array(count)
+        self.notes = field_rows(self._notes)
 
     def inspect(self, step: Step, trip: Trip) -> None:
         suspicion = self.suspicion
@@ -62,7 +66,7 @@ class WindSensors(Saved):
             self.last,
             self.still,
             self.then,
-            self.notes,
+            self._notes,
             suspicion.score,
             suspicion.finding,
             suspicion.accused,

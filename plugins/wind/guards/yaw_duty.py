@@ -1,26 +1,38 @@
 """The `yaw_duty` guard: wear on the yaw drives."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from pydantic import Field
 
+from wakegrid.controller import Change, Inspector, Limiter, Portable, Response, Setup, Step, Trip
 from wakegrid.controller.api import options
-from wakegrid.controller.api.change import Portable
-from wakegrid.controller.api.protocols import Trip
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Response, Step
 from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Floats3, Ints, State
 from wakegrid.controller.numerics.compiled import in_place, inline
+from wakegrid.controller.numerics.records import Record, Records, field_rows
+from wakegrid.plugins.wind.yaw_motor import starts_motor, still_running
 
 MINUTES = 61  # the last hour, and the minute under way
-TRAVEL, STARTS, MOTION, HELD = range(4)  # rows of `used`; `limits` begins with the first two
-REACH, RANGE = 2, 3
+TRAVEL, STARTS = range(2)  # what `history` holds for each minute and turbine
 HOLD = int(Response.HOLD)
 
 
-class YawDuty(Portable):
+class Allowance(Record):
+    travel_deg: float  # in an hour
+    starts: float
+    reach_deg: float  # in one period
+    range_deg: float
+
+
+class Used(Record):
+    travel_deg: float  # in the last hour
+    starts: float
+    running_deg: float
+    held: float  # 1 while this guard holds the turbine
+
+
+class YawDuty(Portable, Inspector, Limiter):
     """Limits travel and motor starts in any hour. The way back to zero is never held back."""
 
     class Options(options.Options):
@@ -31,19 +43,19 @@ class YawDuty(Portable):
     saved = ("history", "used", "elapsed_s", "blocked", "any_blocked")
     agent_axes: ClassVar = {"history": -1, "used": -1, "blocked": -1}
 
-    def __init__(self, options: Any, setup: Setup) -> None:
+    def __init__(self, options: Options, setup: Setup) -> None:
         count, rate = len(setup.agents), float(setup.task.command.rate_per_s.min())
         self._period_s = setup.period_s
-        self._limits = np.array(
-            [
-                options.max_duty * 3600 * rate,
-                options.max_starts_per_hour,
-                rate * setup.period_s,
-                setup.task.command.high.max(),
-            ]
+        self._allowed = Allowance.array(
+            count,
+            travel_deg=options.max_duty * 3600 * rate,
+            starts=options.max_starts_per_hour,
+            reach_deg=rate * setup.period_s,
+            range_deg=setup.task.command.high.max(),
         )
         self.history = np.zeros((MINUTES, 2, count))
-        self.used = np.zeros((HELD + 1, count))
+        self._used = Used.array(count)
+        self.used = field_rows(self._used)
         self.elapsed_s = 0.0  # by steps, so that a jump of the clock frees no allowance
         self.blocked = np.zeros(count, dtype=np.bool_)
         self.any_blocked = False
@@ -51,11 +63,8 @@ class YawDuty(Portable):
 
     def inspect(self, step: Step, trip: Trip) -> None:
         if self.any_blocked:
-            trip(
-                self.blocked,
-                Response.HOLD,
-                "the yaw drive has used its travel or starts for the hour, by yaw_duty",
-            )
+            reason = "the yaw drive has used its travel or starts for the hour, by yaw_duty"
+            trip(self.blocked, Response.HOLD, reason)
 
     def limit(self, step: Step) -> None:
         """What counts is what moved: a command may yet be cut, refused or replaced."""
@@ -70,21 +79,21 @@ class YawDuty(Portable):
             step.response,
             before_s,
             self.elapsed_s,
-            self._limits,
+            self._allowed,
             self.history,
-            self.used,
+            self._used,
             self.blocked,
         )
 
     def restore(self, state: State) -> None:
         super().restore(_upgraded(state))
 
-    def carried(self, state: State, change: Any) -> State:
+    def carried(self, state: State, change: Change) -> State:
         return super().carried(_upgraded(state), change)
 
 
 def _upgraded(state: State) -> State:
-    """Wakegrid 0.1 counted minutes of the plant's clock, and had no row HELD."""
+    """Wakegrid 0.1 counted minutes of the plant's clock, and had no row `held`."""
     if "minute" not in state:
         return state
     used = np.vstack([state["used"], state["blocked"]])
@@ -93,26 +102,16 @@ def _upgraded(state: State) -> State:
 
 
 @inline
-def _book(
-    moved: Floats, before: int, minute: int, reach: float, history: Floats3, used: Floats2
-) -> None:
-    """Add the last step's moves to the minute `before`, and forget what is an hour old."""
-    for agent in range(len(moved)):
-        move = moved[agent]
-        for kind, amount in ((TRAVEL, abs(move)), (STARTS, 1.0 * _starts(move, used, agent))):
-            history[before % MINUTES, kind, agent] += amount
-            used[kind, agent] += amount
-        used[MOTION, agent] = move if abs(move) > 0.999 * reach else 0.0
+def _book(move: float, before: int, minute: int, history: Floats2, used: Used) -> None:
+    """Add the last step's move to the minute `before`, and forget what is an hour old."""
+    started = starts_motor(move, used.running_deg)
+    history[before % MINUTES, TRAVEL] += abs(move)
+    history[before % MINUTES, STARTS] += started
+    used.travel_deg, used.starts = used.travel_deg + abs(move), used.starts + started
     for expired in range(max(before, minute - MINUTES) + 1, minute + 1):
-        for kind in (TRAVEL, STARTS):
-            for agent in range(len(moved)):
-                used[kind, agent] -= history[expired % MINUTES, kind, agent]
-                history[expired % MINUTES, kind, agent] = 0.0
-
-
-@inline
-def _starts(move: float, used: Floats2, agent: int) -> bool:
-    return move != 0 and move * used[MOTION, agent] <= 0
+        used.travel_deg -= history[expired % MINUTES, TRAVEL]
+        used.starts -= history[expired % MINUTES, STARTS]
+        history[expired % MINUTES, TRAVEL] = history[expired % MINUTES, STARTS] = 0.0
 
 
 @inline
@@ -131,27 +130,29 @@ def _ration(
     response: Ints,
     before_s: float,
     now_s: float,
-    limits: Floats,
+    allowances: Records[Allowance],
     history: Floats3,
-    used: Floats2,
+    uses: Records[Used],
     blocked: Bools,
 ) -> bool:
-    """`used` sums `history`. The travel and the start back to zero are kept in reserve."""
-    reach, found = limits[REACH], False
-    if now_s > before_s:
-        _book(moved, int(before_s // 60), int(now_s // 60), reach, history, used)
+    """`uses` sums `history`. The travel and the start back to zero are kept in reserve."""
+    before, minute, found = int(before_s // 60), int(now_s // 60), False
     for agent in range(len(command)):
-        offset = previous[agent]
-        used[HELD, agent] *= response[agent] == HOLD
-        returning = used[MOTION, agent] * offset < 0
-        if used[HELD, agent] and (returning or _is_way_back(wanted[agent], offset)):
+        used, allowed, offset = uses[agent], allowances[agent], previous[agent]
+        reach = allowed.reach_deg
+        if now_s > before_s:
+            _book(moved[agent], before, minute, history[:, :, agent], used)
+            used.running_deg = still_running(moved[agent], reach)
+        used.held *= response[agent] == HOLD
+        returning = used.running_deg * offset < 0
+        if used.held and (returning or _is_way_back(wanted[agent], offset)):
             command[agent] = 0.0
-        aim = min(max(command[agent], -limits[RANGE]), limits[RANGE])
+        aim = min(max(command[agent], -allowed.range_deg), allowed.range_deg)
         change = 0.0 if math.isnan(command[agent]) else min(max(aim - offset, -reach), reach)
         move = min(max(change - tracking[agent], -reach), reach)
         spent = move != 0 and (
-            used[TRAVEL, agent] + abs(move) + abs(offset + change) > limits[TRAVEL] + 1e-9
-            or used[STARTS, agent] + _starts(move, used, agent) + 1 > limits[STARTS]
+            used.travel_deg + abs(move) + abs(offset + change) > allowed.travel_deg + 1e-9
+            or used.starts + starts_motor(move, used.running_deg) + 1 > allowed.starts
         )
         going_back = _is_way_back(aim, offset) or (returning and move * offset > 0)
         blocked[agent] = spent and change != 0 and not going_back
@@ -159,5 +160,5 @@ def _ration(
             command[agent] = offset if blocked[agent] or change == 0 else 0.0
             tracking[agent] = 0.0
         if blocked[agent]:
-            used[HELD, agent], found = 1.0, True
+            used.held, found = 1.0, True
     return found

@@ -8,17 +8,14 @@ directions and speeds, and a correction is made only by what exceeds two standar
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
 
 import networkx as nx
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller.api.change import Change
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.saved import Saved, require_indices
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Observation
+from wakegrid.controller import Change, Learner, Observation, Results, Saved, Setup, hooks
+from wakegrid.controller.api.saved import require_indices
+from wakegrid.controller.numerics.angles import wrapped
 from wakegrid.controller.numerics.arrays import (
     Bools,
     Floats,
@@ -32,12 +29,18 @@ from wakegrid.controller.numerics.arrays import (
 from wakegrid.controller.numerics.compiled import kernel
 from wakegrid.controller.numerics.graph import Neighbourhoods
 from wakegrid.controller.numerics.streams import agent_streams, uniform
+from wakegrid.plugins.wind.interface import (
+    FREE_DIRECTION,
+    FREE_SPEED,
+    RELATIVE_POWER,
+    OffsetTable,
+    steering_task,
+)
 from wakegrid.plugins.wind.learners.follower import (
     Follower,
     FollowerOptions,
     column_of,
     look_up,
-    require_wake_steering,
     row_of,
 )
 from wakegrid.sim_backends.wind.search.offset_table import DIRECTIONS_DEG, SPEED_SHARES, speeds_ms
@@ -62,7 +65,7 @@ class Prior:
     twin: State  # kept for an advisor that starts from this run
 
 
-class AdaptiveTable(Saved):
+class AdaptiveTable(Saved, Learner, OffsetTable, hooks.Adopt[Prior]):
     """Each turbine follows its own part of a calibrated table, and learns what that lacks."""
 
     class Options(FollowerOptions):
@@ -71,7 +74,7 @@ class AdaptiveTable(Saved):
         settle_s: float = Field(300, ge=0, le=604_800)
         """How long an offset must stand before the power counts: one time for the whole farm."""
 
-    actions: Literal["setpoint"] = "setpoint"
+    actions, neighbourhood_hops = "setpoint", 1
     default_advisors = ("twin",)
     fits_the_site = True
     saved = (
@@ -87,10 +90,9 @@ class AdaptiveTable(Saved):
         "corrections",
     )
 
-    def __init__(self, options: Any, setup: Setup) -> None:
-        require_wake_steering(setup)
+    def __init__(self, options: Options, setup: Setup) -> None:
         self._options, self._limit_deg = options, setup.task.command.high
-        speeds, count = speeds_ms(setup.task.farm), len(setup.agents)
+        speeds, count = speeds_ms(steering_task(setup).farm), len(setup.agents)
         shape = (len(DIRECTIONS_DEG), len(speeds), count)
         self.offsets_deg, self.levels, self.corrections = np.zeros((3, *shape))
         self.vane_deg, self.evidence = np.zeros(count), np.zeros((3, *shape))
@@ -196,7 +198,7 @@ class AdaptiveTable(Saved):
 
 
 def _shared(evidence: Floats3, power: int) -> Floats3:
-    apart = (DIRECTIONS_DEG[:, None] - DIRECTIONS_DEG + 180) % 360 - 180
+    apart = wrapped(DIRECTIONS_DEG[:, None] - DIRECTIONS_DEG)
     by_direction = FAR_WEIGHT + (1 - FAR_WEIGHT) * np.exp(-0.5 * (apart / NEAR_DEG) ** 2)
     by_speed = np.exp(-0.5 * ((SPEED_SHARES[:, None] - SPEED_SHARES) / NEAR_SPEED) ** 2)
     return by_speed**power @ np.tensordot(by_direction**power, evidence, 1)
@@ -216,7 +218,11 @@ def _learn(
     trial: Floats2,
     evidence: Floats4,
 ) -> None:
-    direction, speed, share = raw[1, 0], raw[2, 0], min(period_s / SAMPLE_S, 1.0)
+    direction, speed, share = (
+        raw[FREE_DIRECTION, 0],
+        raw[FREE_SPEED, 0],
+        min(period_s / SAMPLE_S, 1.0),
+    )
     for turbine in range(len(valid)):
         known = valid[turbine] and not math.isnan(direction + speed)
         trial[HELD_S, turbine] = trial[HELD_S, turbine] + period_s if known else 0.0
@@ -225,7 +231,7 @@ def _learn(
             continue
         surprise = -trial[USUAL, turbine]
         for other in members[starts[turbine] : starts[turbine + 1]]:
-            surprise += raw[3, other] - look_up(
+            surprise += raw[RELATIVE_POWER, other] - look_up(
                 levels, direction, column_of(speeds_ms, speed), other
             )
         if math.isnan(surprise):

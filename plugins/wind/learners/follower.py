@@ -1,19 +1,22 @@
 """Follows a table of offsets through a changing wind."""
 
 import math
-from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller.api.options import Options
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Observation
+from wakegrid.controller import Observation, Options, Saved, Setup
+from wakegrid.controller.numerics.angles import wrapped
 from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Floats3
 from wakegrid.controller.numerics.compiled import inline, kernel
+from wakegrid.plugins.wind.interface import (
+    FREE_DIRECTION,
+    FREE_SPEED,
+    steering_task,
+)
 from wakegrid.plugins.wind.task import policy
 
+DIRECTION, SPEED = range(2)  # in the filtered `wind`
 FLIP_DEG = 10.0  # a change of side at least this large waits for the hysteresis
 
 
@@ -31,9 +34,11 @@ class Follower(Saved):
 
     saved = ("wind", "aim")
 
-    def __init__(self, options: Any, setup: Setup, speeds_ms: Floats, table: Floats3) -> None:
+    def __init__(
+        self, options: FollowerOptions, setup: Setup, speeds_ms: Floats, table: Floats3
+    ) -> None:
         self.speeds_ms, self.table = speeds_ms, table
-        self.decision_s = setup.period_s * setup.task.window.periods
+        self.decision_s = steering_task(setup).decision_s
         share = -math.expm1(-self.decision_s / options.filter_s) if options.filter_s else 1.0
         self._settings = (share, float(options.hysteresis_deg), float(options.least_move_deg))
         self.wind = np.full(2, np.nan)
@@ -55,11 +60,6 @@ class Follower(Saved):
         shares = [np.interp(speeds, self.speeds_ms, row) for row in np.eye(len(self.speeds_ms))]
         directions = np.linspace(0, 360, len(self.table), endpoint=False)
         return policy.rows_of(directions, speeds, np.transpose(shares) @ self.table)
-
-
-def require_wake_steering(setup: Setup) -> None:
-    if not hasattr(setup.task, "farm"):
-        raise ValueError("this is for wake steering")
 
 
 @inline
@@ -96,21 +96,21 @@ def _follow(
     aim: Floats,
     moved: Bools,
 ) -> None:
-    direction, speed = raw[1, 0], raw[2, 0]
+    direction, speed = raw[FREE_DIRECTION, 0], raw[FREE_SPEED, 0]
     moved[:] = False
     if math.isnan(direction + speed):
         wind[:] = math.nan  # by the time that it is known again, it may be another wind
         return
-    if math.isnan(wind[0]):
-        wind[0], wind[1] = direction, speed
-    wind[0] = (wind[0] + share * ((direction - wind[0] + 180) % 360 - 180)) % 360
-    wind[1] += share * (speed - wind[1])
-    column = column_of(speeds_ms, wind[1])
+    if math.isnan(wind[DIRECTION]):
+        wind[DIRECTION], wind[SPEED] = direction, speed
+    wind[DIRECTION] = (wind[DIRECTION] + share * wrapped(direction - wind[DIRECTION])) % 360
+    wind[SPEED] += share * (speed - wind[SPEED])
+    column = column_of(speeds_ms, wind[SPEED])
     for turbine in range(len(aim)):
-        now, wanted = aim[turbine], look_up(table, wind[0], column, turbine)
+        now, wanted = aim[turbine], look_up(table, wind[DIRECTION], column, turbine)
         if now * wanted < 0 and min(abs(now), abs(wanted)) > FLIP_DEG / 2:
             for side in (-hysteresis_deg, hysteresis_deg):
-                nearby = look_up(table, wind[0] + side, column, turbine)
+                nearby = look_up(table, wind[DIRECTION] + side, column, turbine)
                 if nearby * now > 0 and abs(nearby) > FLIP_DEG / 2:
                     wanted = nearby
         if abs(wanted - now) >= least_move_deg or (wanted == 0 and now != 0):

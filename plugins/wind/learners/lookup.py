@@ -1,28 +1,38 @@
 """The `lookup_table` baseline: what farms deploy today."""
 
-from typing import Any, Literal
-
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller.api.options import InputFile
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Observation
+from wakegrid.controller import InputFile, Learner, Observation, Results, Saved, Setup, hooks
+from wakegrid.controller.api.options import DecimalMark
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, State
-from wakegrid.plugins.wind.learners.follower import Follower, FollowerOptions, require_wake_steering
+from wakegrid.plugins.wind.interface import (
+    OffsetTable,
+    SteeringTask,
+    steering_task,
+)
+from wakegrid.plugins.wind.learners.follower import Follower, FollowerOptions
 from wakegrid.plugins.wind.learners.table_file import read_offsets
+from wakegrid.sim_backends.wind.model.wakes import wakes_for
 from wakegrid.sim_backends.wind.search import offset_table
 
 
-class LookupTable(Saved):
+class LookupTable(
+    Saved,
+    Learner,
+    OffsetTable,
+    hooks.Neighbourhood,
+    hooks.Inherit,
+    hooks.CarryOver,
+    hooks.ForgetRecent,
+    hooks.Describe,
+):
     """A fixed table, optimised in the task's wake model under direction uncertainty, or read."""
 
     class Options(FollowerOptions):
         table: InputFile | None = None
         """A CSV as `export` writes it. Left out: optimised at start-up."""
-        decimal: Literal[".", ","] | None = None
+        decimal: DecimalMark = None
         direction_uncertainty_deg: float = Field(3, ge=0, le=20)
         """The standard deviation of the direction that the offsets are optimised for."""
         turbulence_intensity: float | None = Field(None, gt=0, lt=1)
@@ -30,12 +40,11 @@ class LookupTable(Saved):
         north_deg: float = Field(0, ge=-180, le=180)
         """A known north error: the measured direction is the true one plus this."""
 
-    actions: Literal["setpoint"] = "setpoint"
+    actions, neighbourhood_hops = "setpoint", 0
     saved = ("follower",)
 
-    def __init__(self, options: Any, setup: Setup) -> None:
-        require_wake_steering(setup)
-        task = setup.task
+    def __init__(self, options: Options, setup: Setup) -> None:
+        task = steering_task(setup)
         self._limit_deg = limit_deg = task.command.high[0]
         if options.table:
             speeds, table = read_offsets(options.table, task.agents, limit_deg, options.decimal)
@@ -69,7 +78,7 @@ class LookupTable(Saved):
         return self.follower.rows()
 
 
-def _optimised(options: Any, task: Any) -> tuple[Floats, Floats3]:
+def _optimised(options: LookupTable.Options, task: SteeringTask) -> tuple[Floats, Floats3]:
     speeds = offset_table.speeds_ms(task.farm)
     turbulence = np.full(
         len(speeds), options.turbulence_intensity or task.farm.turbulence_intensity
@@ -79,5 +88,5 @@ def _optimised(options: Any, task: Any) -> tuple[Floats, Floats3]:
     )
     limits = task.command.low, task.command.high
     return speeds, offset_table.optimise(
-        task.model, conditions, offset_table.DIRECTIONS_DEG, *limits
+        wakes_for(task.farm), conditions, offset_table.DIRECTIONS_DEG, *limits
     )

@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.errors import InputError
+from wakegrid.controller import InputError
+from wakegrid.controller.api.options import DecimalMark
 from wakegrid.controller.inputs.table import read_table
+from wakegrid.controller.numerics.angles import wrapped
 from wakegrid.controller.numerics.arrays import Floats, Floats3
-from wakegrid.plugins.wind.task.wake_steering import MAX_OFFSET_DEG
-from wakegrid.sim_backends.wind.plant.inflow import DIRECTION, MAX_SPEED_MS, SPEED
+from wakegrid.plugins.wind.interface import MAX_OFFSET_DEG
+from wakegrid.sim_backends.wind.model.wind_columns import DIRECTION, MAX_SPEED_MS, SPEED
 
 FINEST_DEG = 0.5
 
 
 def read_offsets(
-    path: Path, turbines: Sequence[str], most_deg: float, decimal: Any
+    path: Path, turbines: Sequence[str], most_deg: float, decimal: DecimalMark
 ) -> tuple[Floats, Floats3]:
     """Speeds, and offsets by direction, speed and turbine. Winds outside the file get zero.
 
@@ -57,5 +58,5 @@ def _all_round(directions: Floats, grid: Floats3) -> Floats3:
     even = np.linspace(0, 360, len(directions), endpoint=False)
     if len(directions) > 1 and np.allclose(directions, even):
         return grid
-    apart = np.abs((np.arange(0, 360, FINEST_DEG)[:, None] - directions + 180) % 360 - 180)
+    apart = np.abs(wrapped(np.arange(0, 360, FINEST_DEG)[:, None] - directions))
     return grid[apart.argmin(axis=1)] * (apart.min(axis=1) <= spacing)[:, None, None]

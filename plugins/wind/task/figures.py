@@ -4,19 +4,24 @@ from typing import ClassVar
 
 import numpy as np
 
-from wakegrid.controller.api.change import Change, Portable
-from wakegrid.controller.api.results import Chart, Line, Map, Results
-from wakegrid.controller.api.step import Block, Step
+from wakegrid.controller import Block, Change, Chart, Line, Map, Portable, Results, Step
 from wakegrid.controller.numerics.arrays import Floats, Floats2, State
 from wakegrid.controller.numerics.compiled import kernel
+from wakegrid.controller.numerics.records import Record, Records, field_rows
 from wakegrid.plugins.task_parts.curve import Curve
-from wakegrid.plugins.wind.task.kernels import mean_direction
+from wakegrid.plugins.wind.readings import mean_direction
+from wakegrid.plugins.wind.yaw_motor import starts_motor, still_running
 from wakegrid.sim_backends.wind.model.farm import Farm
 
-LAST, MOTION, TRAVEL, STARTS = range(4)
+
+class YawUse(Record):
+    last_deg: float  # the last command
+    running_deg: float
+    travel_deg: float
+    starts: float
 
 
-class Figures(Portable):
+class FarmFigures(Portable):
     saved = ("power", "yaw", "power_sum_w", "steps", "extra_periods")
     added = ("extra_periods",)
     agent_axes: ClassVar = {"yaw": -1}
@@ -24,7 +29,8 @@ class Figures(Portable):
     def __init__(self, farm: Farm, period_s: float, rate_deg_s: float) -> None:
         self._farm, self._period_s, self._reach_deg = farm, period_s, rate_deg_s * period_s
         self.power = Curve(1)
-        self.yaw = np.zeros((4, len(farm.names)))
+        self._yaw = YawUse.array(len(farm.names))
+        self.yaw = field_rows(self._yaw)
         self.power_sum_w, self.steps = 0.0, 0
         self.extra_periods = 0.0  # the run's length less `steps`, once its period has been edited
 
@@ -44,9 +50,9 @@ class Figures(Portable):
         self.steps += len(block)
         moves = block.moves
         if moves is None:
-            moves = np.diff(block.commands, axis=0, prepend=self.yaw[None, LAST])
-        _count_moves(moves, self._reach_deg, self.yaw)
-        np.copyto(self.yaw[LAST], block.commands[-1], where=~np.isnan(block.commands[-1]))
+            moves = np.diff(block.commands, axis=0, prepend=self._yaw["last_deg"][None])
+        _count_moves(moves, self._reach_deg, self._yaw)
+        np.copyto(self._yaw["last_deg"], block.commands[-1], where=~np.isnan(block.commands[-1]))
 
     def glance(self, step: Step, results: Results) -> None:
         power_w, direction_deg = step["power_w"], mean_direction(step.readings)
@@ -70,24 +76,26 @@ class Figures(Portable):
         results.figures |= {
             "energy_mwh": round(self.power_sum_w * self._period_s / 3.6e9, 6),
             "mean_power_w": round(float(self.power.mean()[0]) * 1e6, 1),
-            "yaw_travel_deg_per_hour": self.yaw[TRAVEL].mean() / hours,
-            "motor_starts_per_hour": self.yaw[STARTS].mean() / hours,
-            "final_offsets_deg": dict(zip(self._farm.names, self.yaw[LAST].tolist(), strict=True)),
+            "yaw_travel_deg_per_hour": self._yaw["travel_deg"].mean() / hours,
+            "motor_starts_per_hour": self._yaw["starts"].mean() / hours,
+            "final_offsets_deg": dict(
+                zip(self._farm.names, self._yaw["last_deg"].tolist(), strict=True)
+            ),
         }
         steps, means = self.power.points()
         line = Line(label="Measured", x=steps.tolist(), y=means[0].tolist())
         results.charts.append(Chart(title="Farm power", x_label="Step", y_label="MW", lines=[line]))
-        results.maps.append(farm_map(self._farm, direction_deg, self.yaw[LAST]))
+        results.maps.append(farm_map(self._farm, direction_deg, self._yaw["last_deg"]))
 
 
 @kernel
-def _count_moves(moves: Floats2, reach_deg: float, yaw: Floats2) -> None:
-    """A move starts the motor, unless it continues one that took the whole of the last period."""
+def _count_moves(moves: Floats2, reach_deg: float, drives: Records[YawUse]) -> None:
     for changes in moves:
-        for agent, change in enumerate(changes):
-            yaw[TRAVEL, agent] += abs(change)
-            yaw[STARTS, agent] += change != 0 and change * yaw[MOTION, agent] <= 0
-            yaw[MOTION, agent] = change if abs(change) > 0.999 * reach_deg else 0.0
+        for turbine, change in enumerate(changes):
+            drive = drives[turbine]
+            drive.travel_deg += abs(change)
+            drive.starts += starts_motor(change, drive.running_deg)
+            drive.running_deg = still_running(change, reach_deg)
 
 
 def farm_map(farm: Farm, direction_deg: float, offsets_deg: Floats) -> Map:

@@ -8,16 +8,15 @@ stopped, or whose direction cannot be believed, is sent nothing, so its own cont
 import math
 from functools import partial
 from itertools import compress
-from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Step
+from wakegrid.controller import Converter, Reporting, Results, Setup, Step
+from wakegrid.controller.numerics.angles import wrapped
 from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
-from wakegrid.plugins.wind.task import kernels
-from wakegrid.plugins.wind.task.kernels import DIRECTION, HEADING, OFFSET, POWER, mean_direction
+from wakegrid.plugins.wind.readings import DIRECTION, HEADING, OFFSET, POWER, mean_direction
+from wakegrid.plugins.wind.readings import stopped as stopped_turbines
+from wakegrid.plugins.wind.task.options import WakeSteeringOptions
 
 COMMAND = "heading_cmd_deg"
 JUMP_DEG = 15.0  # a larger change of direction counts only once the next reading confirms it
@@ -29,19 +28,15 @@ BLIND_READINGS = 3  # without a direction, before a turbine is handed back
 SLACK_DEG = 0.5  # of the range, for a direction's last digit
 
 
-def _wrapped(angle_deg: Floats) -> Floats:
-    return (angle_deg + 180) % 360 - 180
-
-
 def _measured(readings: Floats2) -> Floats:
     heading = readings[HEADING]
     return np.where(np.isnan(heading), readings[DIRECTION] - readings[OFFSET], heading)
 
 
-class Headings:
+class Headings(Converter, Reporting):
     name = COMMAND
 
-    def __init__(self, agents: Bools, options: Any, setup: Setup) -> None:
+    def __init__(self, agents: Bools, options: WakeSteeringOptions, setup: Setup) -> None:
         self.agents, self._names, self._log = agents, setup.agents, setup.log
         self._ours = agents & setup.own
         self._limit_deg, self._deadband_deg = options.max_offset_deg, options.heading_deadband_deg
@@ -67,30 +62,30 @@ class Headings:
             self._take_readings(step, plausible[DIRECTION])
         leaving = self._ours & (~self._commanded | (self._blind > BLIND_READINGS))
         step.command[leaving] = 0.0
-        behind = self._behind[:] = _wrapped(self._direction - self._held - step.previous)
+        behind = self._behind[:] = wrapped(self._direction - self._held - step.previous)
         returning = (step.command == 0) & (step.previous != 0)  # the motor runs anyway
         due = self._turning | returning | (np.abs(behind) > self._deadband_deg)
         step.tracking[:] = np.where(due & self._commanded, behind, 0.0)
 
     def _take_readings(self, step: Step, raw_deg: Floats) -> None:
         readings = step.readings
-        stopped = kernels.stopped(readings)
+        stopped = stopped_turbines(readings)
         producing = (readings[POWER] > 0) & ~stopped
         own = readings[DIRECTION]
         direction = self._own_or_neighbours(own, raw_deg, mean_direction(readings), producing)
         self._blind[:] = np.where(np.isnan(direction), self._blind + 1, 0)
         self._filter(direction)
         measured = _measured(readings)
-        swung, self._measured = np.abs(_wrapped(measured - self._measured)), measured
+        swung, self._measured = np.abs(wrapped(measured - self._measured)), measured
         # After a command that did not arrive, the turbine's own controller may have turned it.
         np.copyto(self._held, measured, where=~self._arrived)
         # A nacelle that leaps away from where it was sent may have had its north set anew.
-        away = np.abs(_wrapped(measured - self._held)) > JUMP_DEG + np.abs(step.moved)
+        away = np.abs(wrapped(measured - self._held)) > JUMP_DEG + np.abs(step.moved)
         lost = away & (swung > JUMP_DEG)
         lost |= (self._blind > BLIND_READINGS) & (step.previous == 0)
         self._direction[stopped | lost] = self._from_site[stopped | lost] = np.nan
         known = self._ours & ~np.isnan(self._direction + self._held)
-        far = np.abs(_wrapped(self._direction - self._held)) > self._limit_deg + self._deadband_deg
+        far = np.abs(wrapped(self._direction - self._held)) > self._limit_deg + self._deadband_deg
         self._waited[:] = np.where(far & (swung < self._reach_deg / 2), self._waited + 1, 0)
         ready = producing & (~far | (self._waited > PATIENT_READINGS))
         self._take_or_hand_back(known & (self._commanded | ready), stopped)
@@ -114,8 +109,8 @@ class Headings:
         One that has moved away from it does not: that turbine's north may have been set anew.
         """
         fresh = ~np.isnan(own_deg) & ((own_deg != self._believed) | np.isnan(self._from_site))
-        apart = _wrapped(own_deg - site_deg)
-        settled = self._from_site + self._share * _wrapped(apart - self._from_site)
+        apart = wrapped(own_deg - site_deg)
+        settled = self._from_site + self._share * wrapped(apart - self._from_site)
         np.copyto(self._from_site, np.where(np.isnan(settled), apart, settled), where=fresh)
         np.copyto(self._believed, own_deg, where=fresh)
         silent = (raw_deg == self._believed) | np.isnan(raw_deg)
@@ -124,9 +119,9 @@ class Headings:
 
     def _filter(self, direction_deg: Floats) -> None:
         """A jump counts from its second reading, and one that is large and lasts counts in full."""
-        change = np.nan_to_num(_wrapped(direction_deg - self._direction))
+        change = np.nan_to_num(wrapped(direction_deg - self._direction))
         jumped = np.abs(change) > JUMP_DEG
-        same_way = (change * self._jump > 0) | (np.abs(_wrapped(change - self._jump)) < JUMP_DEG)
+        same_way = (change * self._jump > 0) | (np.abs(wrapped(change - self._jump)) < JUMP_DEG)
         self._jumps[:] = np.where(jumped & same_way, self._jumps + 1, jumped)
         least = np.where(
             (self._jumps > 1) & (np.abs(self._jump) < np.abs(change)), self._jump, change
@@ -157,7 +152,7 @@ class Headings:
         np.copyto(self._held, self._sent, where=arrived)
 
     def strayed(self, step: Step) -> Bools:
-        return self.agents & ~(np.abs(_wrapped(_measured(step.readings) - self._held)) <= STILL_DEG)
+        return self.agents & ~(np.abs(wrapped(_measured(step.readings) - self._held)) <= STILL_DEG)
 
     def report(self, results: Results) -> None:
         if left := list(compress(self._names, self._ours & ~self._commanded)):

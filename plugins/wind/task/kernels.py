@@ -2,95 +2,23 @@
 
 import math
 
-import numpy as np
-
 from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints
-from wakegrid.controller.numerics.compiled import in_place, inline, kernel
+from wakegrid.controller.numerics.compiled import in_place
+from wakegrid.controller.numerics.records import Record, Records
+from wakegrid.plugins.wind.interface import (
+    FREE_DIRECTION,
+    FREE_SPEED,
+    OWN_OFFSET,
+    RELATIVE_POWER,
+)
+from wakegrid.plugins.wind.readings import OFFSET, POWER
 
-POWER, OFFSET, SPEED, DIRECTION, STATUS, LIMIT, HEADING, TURBULENCE = range(8)  # signals
-LEVEL, BASELINE = range(2)  # rows of `memory`
-STAY = 1
-AGREEING_DEG = 10.0  # the most that terrain turns the wind between the turbines of a farm
-
-
-@inline
-def wrapped(angle_deg: float) -> float:
-    """Within ±180°."""
-    return angle_deg - 360 * math.floor(angle_deg / 360 + 0.5)
-
-
-@inline
-def is_stopped(readings: Floats2, turbine: int) -> bool:
-    status = readings[STATUS, turbine]
-    return readings[POWER, turbine] <= 0 or status < 1 or status > 1
+STAY = 1  # the actions are one step down, stay, and one step up
 
 
-@kernel
-def stopped(readings: Floats2) -> Bools:
-    return np.array([is_stopped(readings, turbine) for turbine in range(readings.shape[1])])
-
-
-@kernel
-def robust_direction(directions_deg: Floats) -> float:
-    """The mean, in which a direction counts less from 10° off the median, and nothing from 20°."""
-    first, total, lowest, highest, count = math.nan, 0.0, 0.0, 0.0, 0
-    for direction in directions_deg:
-        if not math.isnan(direction):
-            first = first if count else direction
-            apart = 0.0 if direction == first else wrapped(direction - first)
-            total, lowest, highest = total + apart, min(lowest, apart), max(highest, apart)
-            count += 1
-    if highest - lowest <= AGREEING_DEG:
-        return (first + total / max(count, 1)) % 360
-    known = directions_deg[~np.isnan(directions_deg)]
-    angles = np.radians(known)
-    middle = math.degrees(math.atan2(np.sin(angles).sum(), np.cos(angles).sum()))
-    middle += np.median((known - middle + 180) % 360 - 180)
-    total = weights = 0.0
-    for direction in known:
-        apart = wrapped(direction - middle)
-        weight = min(max(2 - abs(apart) / AGREEING_DEG, 0.0), 1.0)
-        total, weights = total + weight * apart, weights + weight
-    return (middle + total / max(weights, 1e-9)) % 360
-
-
-@kernel
-def mean_direction(readings: Floats2) -> float:
-    """The site's direction, or NaN. Stopped turbines count only if no other reports one."""
-    stopped = producing = 0
-    for turbine in range(readings.shape[1]):
-        if is_stopped(readings, turbine):
-            stopped += 1
-        else:
-            producing += not math.isnan(readings[DIRECTION, turbine])
-    if not (stopped and producing):
-        return robust_direction(readings[DIRECTION])
-    directions = readings[DIRECTION].copy()
-    for turbine in range(len(directions)):
-        if is_stopped(readings, turbine):
-            directions[turbine] = math.nan
-    return robust_direction(directions)
-
-
-@in_place
-def free_speed(readings: Floats2, unwaked: Ints, ordered: Floats) -> float:
-    """The median over the unwaked turbines; the highest reading of all, if those have none."""
-    count = 0
-    for turbine in unwaked:
-        speed, place = readings[SPEED, turbine], count
-        if not math.isnan(speed):
-            while place and ordered[place - 1] > speed:
-                ordered[place] = ordered[place - 1]
-                place -= 1
-            ordered[place] = speed
-            count += 1
-    if count:
-        return (ordered[(count - 1) // 2] + ordered[count // 2]) / 2
-    highest = math.nan
-    for speed in readings[SPEED]:
-        if speed > highest or math.isnan(highest):
-            highest = speed
-    return highest
+class RelativePower(Record):
+    last: float
+    greedy: float  # in the model, for this context
 
 
 @in_place
@@ -104,7 +32,7 @@ def observe(
     half: int,
     astray_deg: float,
     by_change: bool,
-    memory: Floats2,
+    powers: Records[RelativePower],
     raw: Floats2,
     state: Ints,
     action: Ints,
@@ -119,8 +47,8 @@ def observe(
     """
     for agent in range(len(state)):
         offset, level = readings[OFFSET, agent], readings[POWER, agent] / unit_w
-        reward[agent] = level - memory[LEVEL if by_change else BASELINE, agent]
-        memory[LEVEL, agent] = level
+        reward[agent] = level - (powers[agent].last if by_change else powers[agent].greedy)
+        powers[agent].last = level
         valid[agent] = not math.isnan(offset + setpoint[agent] + reward[agent])
         valid[agent] &= abs(offset - previous[agent]) <= astray_deg
         setpoint[agent] = offset
@@ -131,8 +59,8 @@ def observe(
         against_stop = now == before and now == half * action[agent]
         if not against_stop:
             action[agent] = STAY + (now > before) - (now < before)
-        raw[0, agent], raw[1, agent], raw[2, agent] = offset, direction, speed
-        raw[3, agent] = level
+        raw[OWN_OFFSET, agent], raw[RELATIVE_POWER, agent] = offset, level
+        raw[FREE_DIRECTION, agent], raw[FREE_SPEED, agent] = direction, speed
 
 
 @in_place

@@ -4,30 +4,45 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import networkx as nx
 import numpy as np
-from pydantic import Field
 
-from wakegrid.controller.api import options
-from wakegrid.controller.api.change import Change, Meanings
-from wakegrid.controller.api.options import InputFile
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Block, Command, Observation, Signal, Spaces, Step
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints, State
+from wakegrid.controller import (
+    Block,
+    Change,
+    Command,
+    Learner,
+    Meanings,
+    Observation,
+    Reporting,
+    Results,
+    Saved,
+    Setup,
+    Spaces,
+    Step,
+    hooks,
+)
+from wakegrid.controller.numerics.arrays import Bools, Floats, Ints, State
+from wakegrid.controller.numerics.records import field_rows
 from wakegrid.plugins.task_parts import decay
 from wakegrid.plugins.task_parts.window import Window
+from wakegrid.plugins.wind import readings as measured
+from wakegrid.plugins.wind.interface import (
+    FEATURES,
+    FREE_DIRECTION,
+    FREE_SPEED,
+    OffsetTable,
+    SteeringTask,
+)
 from wakegrid.plugins.wind.task import headings, kernels, policy
-from wakegrid.plugins.wind.task.figures import Figures
+from wakegrid.plugins.wind.task.figures import FarmFigures
+from wakegrid.plugins.wind.task.options import WakeSteeringOptions
 from wakegrid.sim_backends.wind.model.farm import load_farm
-from wakegrid.sim_backends.wind.model.wake_cone import in_wake, wake_graph
+from wakegrid.sim_backends.wind.model.wake_cone import wake_cones
 from wakegrid.sim_backends.wind.model.wakes import Wakes, wakes_for
-from wakegrid.sim_backends.wind.plant.inflow import MAX_SPEED_MS
 
-MAX_OFFSET_DEG = 45
 TRY_FIRST_DEG = 3
 ASTRAY_DEG = 10.0  # a turbine's own yaw controller has a deadband of up to 8°
 SPEED_BINS = 1000  # a context is its direction bin times this, plus its speed bin
@@ -37,77 +52,68 @@ SPEED_BINS = 1000  # a context is its direction bin times this, plus its speed b
 class Sector:
     """What depends only on the direction bin."""
 
+    number: int
     unwaked: Ints
     graph: nx.DiGraph
 
 
-class WakeSteering(Saved):
+class WakeSteering(
+    Saved,
+    SteeringTask,
+    hooks.ExplainFile,
+    hooks.Readback,
+    hooks.HasConverter,
+    hooks.HasMeanings,
+    hooks.Fingerprint,
+    hooks.Tally,
+    hooks.Positions,
+    hooks.PolicyTable,
+    hooks.CarryOver,
+    hooks.ForgetRecent,
+    hooks.Glance,
+    Reporting,
+):
     """One yaw offset per turbine, to raise the farm's power."""
 
-    class Options(options.Options):
-        farm: InputFile
-        """A FLORIS v4 input file, or a CSV layout with x_m, y_m and, if wanted, name."""
-        turbine: str | None = None
-        """For a CSV layout: a turbine in FLORIS's library, or a turbine file."""
-        decimal: Literal[".", ","] | None = None
-        max_offset_deg: float = Field(25, ge=0.1, le=MAX_OFFSET_DEG)
-        yaw_rate_deg_s: float = Field(0.3, gt=0, le=10)
-        """No command changes faster than this."""
-        step_deg: float = Field(1, ge=0.1, le=45)
-        """What one discrete action moves."""
-        reward: Literal["power_change", "power"] = "power_change"
-        recall_offsets: bool = True
-        """In a new wind bin, go back to the offsets last used there. False is the paper's rule."""
-        settle_s: float | None = Field(None, ge=0, le=604_800)
-        """The wait after a decision. Left out: the time to turn one step."""
-        average_s: float = Field(0, ge=0, le=604_800)
-        """The time that readings are averaged over, after that wait; at least one period."""
-        direction_bin_deg: float = Field(2, ge=0.5, le=90)
-        speed_bin_ms: float = Field(2, ge=0.25, le=50)
-        wake_reach_d: float = Field(30, gt=0, le=1000)
-        """How far the wake graph's edges reach, in rotor diameters."""
-        heading_filter_s: float = Field(120, ge=0, le=3600)
-        """For a turbine that takes a heading: the time constant of the filter on its direction."""
-        heading_deadband_deg: float = Field(5, ge=0, le=20)
-        """How far that direction turns before such a turbine is turned after it."""
-
+    Options = WakeSteeringOptions
     compared = ("gain_pct", "share_of_optimum_pct", "run_gain_pct", "yaw_travel_deg_per_hour")
     default_learner = "adaptive_table"
     default_guards = ("readings", "wind_sensors", "turbine_status", "yaw_duty")
     places = ("layout", "turbines")
     saved = ("memory", "wind", "window", "figures", "returning", "stepping")
 
-    def __init__(self, options: Any, setup: Setup) -> None:
+    def __init__(self, options: WakeSteeringOptions, setup: Setup) -> None:
         self.options, self.farm = options, load_farm(options.farm, options.turbine, options.decimal)
         self.agents, count = self.farm.names, len(self.farm.names)
         self.offsets_deg = _offsets_deg(options.max_offset_deg, options.step_deg)  # by state
         self._half = len(self.offsets_deg) // 2
         self._step_deg = float(self.offsets_deg[self._half + 1])
-        self._astray_deg = self.reachable_gap_deg(ASTRAY_DEG)
         self.direction_bins = round(360 / options.direction_bin_deg)
-        self.signals = _signals(self.farm.rated_power_w)
+        self.signals = measured.signals(self.farm.rated_power_w)
         limit, rate = (
             np.full(count, float(each)) for each in (options.max_offset_deg, options.yaw_rate_deg_s)
         )
         self.command = Command("yaw_offset_cmd_deg", "°", -limit, limit, rate, np.zeros(count))
-        features = ("yaw_offset_deg", "wind_direction_deg", "wind_speed_ms", "relative_power")
+        self._astray_deg = measured.reachable_gap_deg(ASTRAY_DEG, self.command)
         scales = (options.max_offset_deg / 2, *[math.inf] * 3)  # the context carries the wind
         # An aligned row has an optimum on each side, and the wake's rotation favours the positive.
         nearby = np.flatnonzero((self.offsets_deg >= 0) & (self.offsets_deg < TRY_FIRST_DEG))
         upward = tuple((state, kernels.STAY + 1) for state in nearby.tolist())
-        self.spaces = Spaces(features, len(self.offsets_deg), 3, kernels.STAY, upward, scales)
-        settle_s = (
-            self._step_deg / options.yaw_rate_deg_s
-            if options.settle_s is None
-            else options.settle_s
+        shared = FEATURES[FREE_DIRECTION], FEATURES[FREE_SPEED]
+        self.spaces = Spaces(
+            FEATURES, len(self.offsets_deg), 3, kernels.STAY, upward, scales, shared
         )
-        angles = (kernels.DIRECTION, kernels.HEADING)
+        turn_s = self._step_deg / options.yaw_rate_deg_s
+        settle_s = turn_s if options.settle_s is None else options.settle_s
+        angles = (measured.DIRECTION, measured.HEADING)
         self.window = Window(
             (len(self.signals), count), setup.period_s, settle_s, options.average_s, angles
         )
-        self.figures = Figures(self.farm, setup.period_s, options.yaw_rate_deg_s)
-        self.memory = np.full((2, count), np.nan)
-        self.wind = [270.0, 0.0]  # the last free-stream direction and speed that were known
+        self.figures = FarmFigures(self.farm, setup.period_s, options.yaw_rate_deg_s)
+        self.decision_s = setup.period_s * self.window.periods
+        self._powers = kernels.RelativePower.array(count, last=np.nan, greedy=np.nan)
+        self.memory = field_rows(self._powers)
+        self.direction_deg, self.speed_ms = 270.0, 0.0
         self._by_change = options.reward == "power_change"
         self._speed_bin_ms = options.speed_bin_ms
         self._sectors: dict[int, Sector] = {}
@@ -118,12 +124,30 @@ class WakeSteering(Saved):
         self._return_decisions = math.ceil(2 * options.max_offset_deg / turn_deg)
         self.stepping = False  # are there discrete moves, whose results must be recalled?
         self._scratch = np.zeros(count)
-        self._unit = (math.nan, math.nan)
-        self._observation = Observation(count, self.spaces, self._sector(270.0)[1].graph)
+        self._unit_at_ms = self._unit_w = math.nan
+        self._observation = Observation(count, self.spaces, self.graph)
+
+    @staticmethod
+    def explain_file(data: Mapping[str, Any]) -> str | None:
+        if "floris_version" not in data:
+            return None
+        return (
+            "this is a FLORIS file, not a site file. "
+            "Run `wakegrid init wind DIR`, and name this file under task.farm there"
+        )
+
+    @property
+    def wind(self) -> list[float]:
+        """The free stream, as checkpoints have it."""
+        return [self.direction_deg, self.speed_ms]
+
+    @wind.setter
+    def wind(self, saved: list[float]) -> None:
+        self.direction_deg, self.speed_ms = saved
 
     @property
     def graph(self) -> nx.DiGraph:
-        return self._sector(self.wind[0])[1].graph
+        return self._sector(self.direction_deg).graph
 
     @cached_property
     def model(self) -> Wakes:
@@ -131,37 +155,35 @@ class WakeSteering(Saved):
         return wakes_for(self.farm)
 
     def observe(self, step: Step) -> Observation | None:
-        readings: Floats2 | None = (
-            step.readings if self.window.periods == 1 else self.window.add(step)
-        )
+        readings = step.readings if self.window.periods == 1 else self.window.add(step)
         if readings is None:
             return None
-        seen, wind = self._observation, self.wind
-        direction, speed = kernels.mean_direction(readings), math.nan
+        seen = self._observation
+        direction, speed = measured.mean_direction(readings), math.nan
         if direction == direction:  # not NaN
-            number, sector = self._sector(direction)
-            speed = kernels.free_speed(readings, sector.unwaked, self._scratch)
+            sector = self._sector(direction)
+            speed = measured.free_speed(readings, sector.unwaked, self._scratch)
         if speed == speed:
-            wind[0], wind[1] = direction, speed
-            context = number * SPEED_BINS + int(speed / self._speed_bin_ms + 0.5)
+            self.direction_deg, self.speed_ms = direction, speed
+            context = sector.number * SPEED_BINS + int(speed / self._speed_bin_ms + 0.5)
             if context != seen.context:
                 self._enter(context)
                 seen.graph = sector.graph
-        if speed != self._unit[0]:
-            self._unit = (speed, self.unit_power_w(speed))
+        if speed != self._unit_at_ms:
+            self._unit_at_ms, self._unit_w = speed, self.unit_power_w(speed)
         if not self._by_change:
-            self.memory[kernels.BASELINE] = self._baseline(seen.context)
+            self._powers["greedy"] = self._baseline(seen.context)
         kernels.observe(
             readings,
             step.previous,
             direction,
             speed,
-            self._unit[1],
+            self._unit_w,
             self._step_deg,
             self._half,
             self._astray_deg,
             self._by_change,
-            self.memory,
+            self._powers,
             seen.raw,
             seen.state,
             seen.action,
@@ -201,13 +223,9 @@ class WakeSteering(Saved):
 
     def readback(self, step: Step) -> Floats:
         """A parked turbine's angle to the wind is no set-point, nor is one far out of range."""
-        offset = step.readings[kernels.OFFSET]
+        offset = step.readings[measured.OFFSET]
         steered = np.abs(offset) <= self.options.max_offset_deg + ASTRAY_DEG
-        return np.where(steered & ~kernels.stopped(step.readings), offset, np.nan)
-
-    def reachable_gap_deg(self, gap_deg: float) -> float:
-        """A gap from the command, cut to one that a turbine at neutral can show."""
-        return min(gap_deg, 0.6 * self.options.max_offset_deg)
+        return np.where(steered & ~measured.stopped(step.readings), offset, np.nan)
 
     def converter(self, command: str, agents: Bools, setup: Setup) -> headings.Headings | None:
         if command != headings.COMMAND:
@@ -219,37 +237,30 @@ class WakeSteering(Saved):
         self.memory[:], self.returning[:] = np.nan, 0
 
     def unit_power_w(self, speed_ms: float) -> float:
-        """One turbine's power in the free stream: the unit of reward. Never below 2 % of rated."""
         speeds, powers = self._unit_curve
         return float(np.interp(speed_ms, speeds, powers))
 
     @cached_property
     def _unit_curve(self) -> tuple[Floats, Floats]:
         speeds = np.linspace(0, 30, 301)
-        each = [
-            np.interp(speeds, curve["wind_speed"], curve["power"]) for curve in self.farm.curves
-        ]
-        powers = 1000 * np.mean(each, axis=0)
+        powers = self.farm.free_stream_power_w(speeds).mean(axis=0)
         return speeds, np.maximum(powers, 0.02 * powers.max())
 
-    def _sector(self, direction_deg: float) -> tuple[int, Sector]:
+    def _sector(self, direction_deg: float) -> Sector:
         number = int(direction_deg * self.direction_bins / 360 + 0.5) % self.direction_bins
         if number not in self._sectors:
-            waked = in_wake(
-                self.farm, number * 360 / self.direction_bins, self.options.wake_reach_d
-            )
-            self._sectors[number] = Sector(np.flatnonzero(~waked.any(axis=0)), wake_graph(waked))
-        return number, self._sectors[number]
-
-    def wind_of(self, context: int) -> tuple[float, float]:
-        """The direction and speed at the middle of a context."""
-        direction, speed = divmod(context, SPEED_BINS)
-        return direction * 360 / self.direction_bins, speed * self._speed_bin_ms
+            middle_deg = number * 360 / self.direction_bins
+            waked = wake_cones(self.farm, middle_deg, self.options.wake_reach_d).waked
+            graph = nx.empty_graph(len(waked), nx.DiGraph)
+            graph.add_edges_from(np.argwhere(waked).tolist())
+            self._sectors[number] = Sector(number, np.flatnonzero(~waked.any(axis=0)), graph)
+        return self._sectors[number]
 
     def _baseline(self, context: int) -> Floats:
         """Greedy power in the model. A constant in each context, so it moves no optimum."""
         if context not in self._baselines:
-            direction, speed = self.wind_of(context)
+            sector, speed_bin = divmod(context, SPEED_BINS)
+            direction, speed = sector * 360 / self.direction_bins, speed_bin * self._speed_bin_ms
             wind = np.array([[direction, speed, self.farm.turbulence_intensity]])
             power_w = self.model.powers(wind, self.command.neutral[None])[0]
             self._baselines[context] = power_w / self.unit_power_w(speed)
@@ -258,24 +269,14 @@ class WakeSteering(Saved):
     def state(self) -> State:
         seen = self._observation
         own = {"state": seen.state, "action": seen.action, "setpoint": seen.setpoint}
-        return (
-            super().state()
-            | own
-            | {
-                "context": seen.context,
-                "contexts": list(self._aims),
-                "aims": np.array(list(self._aims.values())),
-            }
-        )
+        aims = {"contexts": list(self._aims), "aims": np.array(list(self._aims.values()))}
+        return super().state() | own | {"context": seen.context} | aims
 
     def restore(self, state: State) -> None:
         super().restore(state)
         seen = self._observation
-        seen.state[:], seen.action[:], seen.setpoint[:] = (
-            state["state"],
-            state["action"],
-            state["setpoint"],
-        )
+        seen.state[:], seen.action[:] = state["state"], state["action"]
+        seen.setpoint[:] = state["setpoint"]
         seen.context, seen.graph = state["context"], self.graph
         aims = state["aims"].astype(float).reshape(-1, len(self.agents))
         self._aims = dict(zip(state["contexts"], aims, strict=True))
@@ -300,7 +301,7 @@ class WakeSteering(Saved):
     @property
     def decay(self) -> decay.Decay:
         """What a 10° offset does to each turbine's power, in the last wind's direction."""
-        moved, direction = decay.sources(len(self.agents)), self.wind[0]
+        moved, direction = decay.sources(len(self.agents)), self.direction_deg
         offsets = np.vstack([np.zeros(len(self.agents)), 10 * np.eye(len(self.agents))[moved]])
         winds = np.tile([direction, 8.0, self.farm.turbulence_intensity], (len(offsets), 1))
         power_w = self.model.powers(winds, offsets)
@@ -325,29 +326,29 @@ class WakeSteering(Saved):
         self.figures.add(block)
 
     def report(self, results: Results) -> None:
-        self.figures.report(results, self.wind[0])
+        self.figures.report(results, self.direction_deg)
 
-    def policy_table(self, learner: Any) -> tuple[list[str], Floats2] | None:
-        rows = policy.table(self, learner)
-        return (
-            None if rows is None else (["wind_direction_deg", "wind_speed_ms", *self.agents], rows)
-        )
+    def glance(self, step: Step, results: Results) -> None:
+        self.figures.glance(step, results)
+
+    def policy_table(self, learner: Learner) -> hooks.Policy | None:
+        columns = ["wind_direction_deg", "wind_speed_ms", *self.agents]
+        if isinstance(learner, OffsetTable):
+            return columns, learner.offset_table()
+        if not isinstance(learner, hooks.Preferences):
+            return None
+        directions = np.arange(self.direction_bins) * 360 / self.direction_bins
+        speeds = np.arange(0, policy.TOP_SPEED_MS + 1e-9, self._speed_bin_ms)
+        offsets = np.zeros((len(directions), len(speeds), len(self.agents)))  # where it never blew
+        for context in learner.contexts():
+            if (bins := divmod(context, SPEED_BINS))[1] < len(speeds):
+                offsets[bins] = self.offsets_deg[
+                    policy.resting_states(*learner.preferences(context))
+                ]
+        return columns, policy.rows_of(directions, speeds, offsets)
 
 
 def _offsets_deg(max_offset_deg: float, step_deg: float) -> Floats:
     step_deg = float(min(step_deg, max_offset_deg))
     half = int(max_offset_deg / step_deg + 1e-9)
     return step_deg * np.arange(-half, half + 1, dtype=np.float64)
-
-
-def _signals(rated_power_w: Floats) -> tuple[Signal, ...]:
-    return (
-        Signal("power_w", "W", -0.1 * rated_power_w, 1.5 * rated_power_w),
-        Signal("yaw_offset_deg", "°", -180, 180),
-        Signal("wind_speed_ms", "m/s", 0, 1.5 * MAX_SPEED_MS),
-        Signal("wind_direction_deg", "°", -180, 360),
-        Signal("status", "", optional=True),
-        Signal("power_limit_w", "W", 0, optional=True),
-        Signal("heading_deg", "°", -1080, 1080, optional=True),
-        Signal("turbulence_intensity", "", 0, 2, optional=True),
-    )

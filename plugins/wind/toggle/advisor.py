@@ -2,34 +2,59 @@
 
 import math
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from pydantic import Field
 
+from wakegrid.controller import (
+    Advice,
+    Advisor,
+    Change,
+    Reporting,
+    Results,
+    Saved,
+    Setup,
+    Step,
+    hooks,
+)
 from wakegrid.controller.api import options
-from wakegrid.controller.api.change import Change
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Advice, Step
+from wakegrid.controller.api.step import UNNAMED
+from wakegrid.controller.numerics.angles import wrapped
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints, State
 from wakegrid.controller.numerics.compiled import kernel
-from wakegrid.controller.runtime.loop import UNNAMED
-from wakegrid.plugins.wind.task.kernels import DIRECTION, HEADING, LIMIT, POWER, SPEED, STATUS
+from wakegrid.controller.numerics.records import Record, Records, field_rows
+from wakegrid.plugins.wind.interface import (
+    steering_task,
+)
+from wakegrid.plugins.wind.readings import (
+    DIRECTION,
+    HEADING,
+    LIMIT,
+    POWER,
+    SPEED,
+    STATUS,
+    is_curtailed,
+)
 from wakegrid.plugins.wind.toggle import uplift
 from wakegrid.plugins.wind.toggle.report import ToggleReport
 from wakegrid.plugins.wind.toggle.uplift import COUNTED, REFERENCE, SAMPLES, STARTS, TRAVEL
+from wakegrid.plugins.wind.yaw_motor import starts_motor, still_running
 
 WAKE_SPEED_MS, YAW_FILTER_S = 6.0, 60.0  # for the default settling time
 STALL_S = 30.0  # a step this much later than its period starts the settling again
 IDLE_SHARE = 0.6  # of the rated speed: below it, a wake alone can stop a turbine
-STILL_DEG = 0.05
+STILL_DEG = 0.05  # half a register's tenth of a degree
+SLOWEST_DRIVE = 0.9  # of the task's yaw rate: a measured move that is this fast has not stopped
 ENERGY = uplift.POWER
-LAST_HEADING, LAST_COMMAND, MOTION = range(3)
 
 
-class Toggle(Saved):
+class LastMove(Record):
+    heading_deg: float
+    command_deg: float
+    running_deg: float
+
+
+class Toggle(Saved, Advisor, hooks.CarryOver, hooks.Review, Reporting):
     """Steering on and off in random pairs of blocks, and the uplift with its 95 % interval."""
 
     class Options(options.Options):
@@ -42,10 +67,8 @@ class Toggle(Saved):
 
     saved = ("sums", "block", "advised", "settled_s", "last_s", "yaw", "unread", "headings")
 
-    def __init__(self, options: Any, setup: Setup) -> None:
-        self._task = task = setup.task
-        if not hasattr(task, "farm"):
-            raise ValueError("the toggle test is for wake steering")
+    def __init__(self, options: Options, setup: Setup) -> None:
+        self._task = task = steering_task(setup)
         farm, command, self._period_s = task.farm, task.command, setup.period_s
         span_m = math.hypot(np.ptp(farm.x_m), np.ptp(farm.y_m))
         usual_s = YAW_FILTER_S + np.max(command.high / command.rate_per_s) + span_m / WAKE_SPEED_MS
@@ -61,14 +84,16 @@ class Toggle(Saved):
         self._speed_bin_ms = options.speed_bin_ms
         self._rated_w, self._idle_ms = farm.rated_power_w, IDLE_SHARE * farm.rated_speed_ms
         self._rated_ms = float(farm.rated_speed_ms.max())
-        self._reach_deg = command.rate_per_s * setup.period_s
+        self._reach_deg = SLOWEST_DRIVE * command.rate_per_s * setup.period_s
         self._order = lru_cache(4)(lambda pair: int(setup.rng(f"toggle {pair}").integers(2)))
         self._row = np.zeros(uplift.COLUMNS)
         self.sums = uplift.Sums()
         self.block: int | None = None  # of the command that the readings show
         self.advised: int | None = None  # of the command that follows the readings
         self.settled_s = self.last_s = 0.0
-        self.yaw = np.full((3, len(farm.names)), np.nan)
+        self._last_moves = LastMove.array(len(farm.names))
+        self.yaw = field_rows(self._last_moves)
+        self.yaw[:] = np.nan
         self.unread = np.zeros(len(farm.names), np.int64)  # samples without the turbine's power
         self.headings = False  # does the plant report them?
 
@@ -87,7 +112,8 @@ class Toggle(Saved):
             self.settled_s = now + max(self.settle_s, self._period_s / 2)
             self.yaw[:] = np.nan
         self.last_s = now
-        self.headings |= _moves(step.readings, step.command, self._reach_deg, self.yaw, self._row)
+        reach_deg, last = self._reach_deg, self._last_moves
+        self.headings |= _moves(step.readings, step.command, reach_deg, last, self._row)
         if self.block is not None and now >= self.settled_s:
             self._sample(step.readings, self.block)
         if self.block != self.advised:
@@ -99,7 +125,7 @@ class Toggle(Saved):
         return Advice(suspend=not self.is_on(coming))
 
     def _sample(self, readings: Floats2, block: int) -> None:
-        direction, speed = self._task.wind
+        direction, speed = self._task.direction_deg, self._task.speed_ms
         unit_w, row = self.reference_w(speed), self._row
         if _powers(readings, speed, unit_w, self._rated_w, self._idle_ms, self.unread, row):
             bins = int(direction * self._directions / 360), int(speed / self._speed_bin_ms)
@@ -115,10 +141,15 @@ class Toggle(Saved):
         self.sums.restore(state["sums"] | {"sums": state["sums"]["sums"] * scale})
         self.unread[:], self.headings = change.by_agent(state["unread"], 0), state["headings"]
 
-    def report(self, results: Results) -> None:
+    def _findings(self) -> ToggleReport:
         widths = (360 / self._directions, self._speed_bin_ms)
-        report = ToggleReport(self.sums, widths, self._period_s, self._task.agents)
-        report.report(results, self.block_s, self.settle_s, self.headings, self.unread)
+        return ToggleReport(self.sums, widths, self._period_s, self.block_s, self._task.agents)
+
+    def review(self, results: Results) -> None:
+        self._findings().headline(results)
+
+    def report(self, results: Results) -> None:
+        self._findings().report(results, self.settle_s, self.headings, self.unread)
 
 
 @kernel
@@ -137,8 +168,7 @@ def _powers(
     row[ENERGY] = row[COUNTED] = 0.0
     for turbine, power in enumerate(readings[POWER]):
         stopped = abs(readings[STATUS, turbine] - 1) > 0 and speed_ms > idle_ms[turbine]
-        curtailed = readings[LIMIT, turbine] < min(0.99 * rated_w[turbine], 1.2 * unit_w)
-        if stopped or curtailed:
+        if stopped or is_curtailed(readings[LIMIT, turbine], rated_w[turbine], unit_w):
             continue
         if math.isnan(power):
             unread[turbine] += 1
@@ -151,19 +181,20 @@ def _powers(
 
 @kernel
 def _moves(
-    readings: Floats2, command: Floats, reach_deg: Floats, yaw: Floats2, row: Floats
+    readings: Floats2, command: Floats, reach_deg: Floats, moves: Records[LastMove], row: Floats
 ) -> bool:
     """Sum the moves of the headings, or of the commands where a turbine never gave a heading."""
     row[TRAVEL] = row[STARTS] = 0.0
     for turbine, heading in enumerate(readings[HEADING]):
-        change = (heading - yaw[LAST_HEADING, turbine] + 180) % 360 - 180
+        last = moves[turbine]
+        change = wrapped(heading - last.heading_deg)
         if not math.isnan(heading):
-            yaw[LAST_HEADING, turbine] = heading
-        elif math.isnan(yaw[LAST_HEADING, turbine]):
-            change = command[turbine] - yaw[LAST_COMMAND, turbine]
-        yaw[LAST_COMMAND, turbine] = command[turbine]
+            last.heading_deg = heading
+        elif math.isnan(last.heading_deg):
+            change = command[turbine] - last.command_deg
+        last.command_deg = command[turbine]
         if abs(change) > STILL_DEG:
             row[TRAVEL] += abs(change)
-            row[STARTS] += not change * yaw[MOTION, turbine] > 0
-        yaw[MOTION, turbine] = change if abs(change) > 0.9 * reach_deg[turbine] else 0.0
+            row[STARTS] += starts_motor(change, last.running_deg)
+        last.running_deg = still_running(change, reach_deg[turbine])
     return not np.isnan(readings[HEADING]).all()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wakegrid.controller.api.results import Chart, Grid, Line, Results
+from wakegrid.controller import Chart, Grid, Line, Results
 from wakegrid.controller.numerics.arrays import Floats, Ints
 from wakegrid.plugins.wind.toggle import uplift
 from wakegrid.plugins.wind.toggle.uplift import COUNTED, OFF, ON, SAMPLES, STARTS, TRAVEL, Uplift
@@ -17,34 +17,42 @@ _COLUMNS = ["Uplift, %", "Hours, on / off", "Yaw travel, °/h", "Motor starts pe
 
 class ToggleReport:
     def __init__(
-        self, sums: uplift.Sums, widths: tuple[float, float], period_s: float, names: Sequence[str]
+        self,
+        sums: uplift.Sums,
+        widths: tuple[float, float],
+        period_s: float,
+        block_s: float,
+        names: Sequence[str],
     ) -> None:
         """`widths` are those of a direction bin and a speed bin."""
         self._bins, self._sums = sums.dense()
         self._widths, self._period_h, self._names = widths, period_s / 3600, names
+        self._block_s, self._total = block_s, self._sums.sum(axis=(0, 1))
+        self._hours = self._total[:, SAMPLES] * self._period_h
 
-    def report(
-        self, results: Results, block_s: float, settle_s: float, headings: bool, unread: Ints
-    ) -> None:
-        found, total = uplift.estimate(self._sums), self._sums.sum(axis=(0, 1))
-        hours = total[:, SAMPLES] * self._period_h
+    def headline(self, results: Results) -> Uplift | None:
+        found = uplift.estimate(self._sums)
+        results.headlines.append(_headline(found, self._hours, self._block_s))
         results.figures |= {
             "uplift_pct": found and found.pct,
             "uplift_low_pct": found and found.low_pct,
             "uplift_high_pct": found and found.high_pct,
         }
+        return found
+
+    def report(self, results: Results, settle_s: float, headings: bool, unread: Ints) -> None:
+        found, total, hours = self.headline(results), self._total, self._hours
         for label, state in (("on", ON), ("off", OFF)):
             results.figures[f"toggle_hours_{label}"] = float(hours[state])
             for name, column in _WEAR.items():
                 rate = float(self._rates(total, column)[state])
                 results.figures[f"{name}_{label}"] = rate if hours[state] else None
-        results.headlines.append(_headline(found, hours, block_s))
         if not hours.all():
             return
         left_out = 100 * (1 - total[:, COUNTED] / total[:, SAMPLES] / len(self._names))
         source = "measured headings" if headings else "commands, without the turbines' own yawing"
         caption = (
-            f"Blocks last {block_s:g} s, and the first {settle_s:g} s of each are dropped. "
+            f"Blocks last {self._block_s:g} s, and the first {settle_s:g} s of each are dropped. "
             f"Yaw figures are per turbine, on / off, from {source}. Stopped, curtailed or unread "
             f"turbines are left out: {left_out[ON]:.1f} % on, {left_out[OFF]:.1f} % off."
         )

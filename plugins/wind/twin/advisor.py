@@ -4,21 +4,20 @@ from concurrent.futures import Future
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
+from wakegrid.controller import Advice, Advisor, Change, InputError, Results, Setup, Step, hooks
 from wakegrid.controller.api import options
-from wakegrid.controller.api.change import Change
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Advice, Step
-from wakegrid.controller.errors import InputError
+from wakegrid.controller.numerics.angles import wrapped
 from wakegrid.controller.numerics.arrays import Bools, Floats3, State
+from wakegrid.plugins.wind.interface import (
+    steering_task,
+)
 from wakegrid.plugins.wind.learners.adaptive import AdaptiveTable, Prior
-from wakegrid.plugins.wind.task.kernels import OFFSET
+from wakegrid.plugins.wind.readings import OFFSET
 from wakegrid.plugins.wind.twin import findings, fit
 from wakegrid.plugins.wind.twin.evidence import measured_uplift
 from wakegrid.plugins.wind.twin.model import DEFLECTION, NORTH, Calibration, Twin, spread_deg
@@ -53,7 +52,7 @@ class Knowledge:
         return replace(cls(**state), calibration=Calibration(**state["calibration"]))
 
 
-class TwinAdvisor:
+class TwinAdvisor(Advisor, hooks.Calibrate):
     """Fits a twin to the site's own measurements, off the control loop."""
 
     class Options(options.Options):
@@ -64,12 +63,12 @@ class TwinAdvisor:
         scada: ScadaOptions = ScadaOptions()
         """How `wakegrid calibrate` reads a history."""
 
-    def __init__(self, options: Any, setup: Setup) -> None:
+    def __init__(self, options: Options, setup: Setup) -> None:
         if not isinstance(setup.learner, AdaptiveTable):
             raise ValueError("this advisor is for the learner adaptive_table")
-        self._options, self._task = options, setup.task
-        self._setup: Setup = setup
-        self._twin, count = Twin(setup.task.farm), len(setup.agents)
+        self._options, self._task, self._setup = options, steering_task(setup), setup
+        self._learner = setup.learner
+        self._twin, count = Twin(self._task.farm), len(setup.agents)
         if options.memory_days * count > MAX_TURBINE_DAYS:
             raise ValueError(f"memory_days times the turbines is at most {MAX_TURBINE_DAYS:,}")
         self._log = Log(count, round(options.memory_days * DAY_SAMPLES))
@@ -80,8 +79,8 @@ class TwinAdvisor:
         self._job: tuple[Future[Knowledge], int] | None = None
 
     def advise(self, step: Step) -> Advice | None:
-        if not self._version and self._setup.learner.twin:
-            self._inherit(self._setup.learner.twin)
+        if not self._version and self._learner.twin:
+            self._inherit(self._learner.twin)
         if self._setup.only is None:  # one turbine's process sees too little to calibrate
             self._log.add(step.time_s, step.readings)
         self._job = self._job or self._start()
@@ -106,9 +105,9 @@ class TwinAdvisor:
         if self._log.count >= self._reviewed + max(wait, FIRST_REVIEW):
             work = partial(self._review, self._known, *self._log.copy())
             return self._setup.submit(work), self._log.count
-        direction, speed = self._task.wind
+        direction, speed = self._task.direction_deg, self._task.speed_ms
         if speed and not self._known.rehearsed[round(direction / 2) % len(DIRECTIONS_DEG)]:
-            near = np.abs((DIRECTIONS_DEG - direction + 180) % 360 - 180) <= AHEAD_DEG
+            near = np.abs(wrapped(DIRECTIONS_DEG - direction)) <= AHEAD_DEG
             work = partial(self._rehearse, self._known, near & ~self._known.rehearsed)
             return self._setup.submit(work), self._reviewed
         return None
@@ -191,12 +190,12 @@ class TwinAdvisor:
         self._version, self._reviewed = state["version"], state["reviewed"]
         self._prior = Calibration(**state["prior"])
         self._log.restore(state["log"])
-        if self._setup.learner.twin:
-            self._known = Knowledge.restored(self._setup.learner.twin)
+        if self._learner.twin:
+            self._known = Knowledge.restored(self._learner.twin)
 
     def carry_over(self, state: State, change: Change) -> None:
         """Each turbine keeps its calibration and its samples. The learner came first."""
-        learner, nominal = self._setup.learner, Calibration.nominal(len(self._task.agents))
+        learner, nominal = self._learner, Calibration.nominal(len(self._task.agents))
         self._version, self._reviewed = state["version"], state["reviewed"]
         self._prior = Calibration(**state["prior"]).carried(change, nominal)
         self._log.carry_over(state["log"], change)

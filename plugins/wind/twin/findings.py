@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from wakegrid.controller.api.results import Grid, Results
+from wakegrid.controller import Grid, Results
 from wakegrid.plugins.wind.twin.model import (
     NORTH,
     VANE_WIDTH_DEG,

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from wakegrid.controller.numerics.angles import wrapped
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3
-from wakegrid.plugins.wind.task.kernels import DIRECTION
+from wakegrid.plugins.wind.readings import DIRECTION
 from wakegrid.plugins.wind.twin import sensors
 from wakegrid.plugins.wind.twin.model import NORTH, Calibration, Twin
 from wakegrid.plugins.wind.twin.samples import Samples, usable
@@ -27,7 +28,7 @@ def calibrate(
     samples = usable(twin.farm, numbers, readings, direction)
     if len(samples) < LEAST_SAMPLES:
         return start, samples
-    turned = np.abs((np.diff(direction) + 180) % 360 - 180)
+    turned = np.abs(wrapped(np.diff(direction)))
     turned = turned[
         (np.diff(numbers) == 1) & np.isin(numbers[1:], samples.number) & ~np.isnan(turned)
     ]

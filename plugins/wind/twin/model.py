@@ -7,7 +7,7 @@ from typing import Any
 import floris
 import numpy as np
 
-from wakegrid.controller.api.change import Change
+from wakegrid.controller import Change
 from wakegrid.controller.numerics.arrays import Floats, Floats2
 from wakegrid.sim_backends.wind.model import gauss, gch_kernel
 from wakegrid.sim_backends.wind.model.farm import Farm

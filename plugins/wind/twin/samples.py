@@ -4,10 +4,11 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from wakegrid.controller.api.change import Change
+from wakegrid.controller import Change
+from wakegrid.controller.numerics.angles import wrapped
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, State
 from wakegrid.controller.numerics.compiled import kernel
-from wakegrid.plugins.wind.task.kernels import (
+from wakegrid.plugins.wind.readings import (
     DIRECTION,
     LIMIT,
     OFFSET,
@@ -17,7 +18,7 @@ from wakegrid.plugins.wind.task.kernels import (
     is_stopped,
 )
 from wakegrid.sim_backends.wind.model.farm import Farm
-from wakegrid.sim_backends.wind.model.wake_cone import in_wake
+from wakegrid.sim_backends.wind.model.wake_cone import wake_cones
 
 SAMPLE_S = 600.0
 KEPT = 4  # the first rows of the readings: power, offset, speed and direction
@@ -87,7 +88,7 @@ def _accumulate(readings: Floats2, sample: Floats3) -> None:
             if not sample[COUNT, row, turbine]:
                 sample[FIRST, row, turbine] = value
             change = value - sample[FIRST, row, turbine]
-            change = (change + 180) % 360 - 180 if row == DIRECTION else change
+            change = wrapped(change) if row == DIRECTION else change
             sample[SUM, row, turbine] += change
             sample[COUNT, row, turbine] += 1
             sample[SWING, row, turbine] = max(sample[SWING, row, turbine], abs(change))
@@ -135,7 +136,7 @@ def usable(farm: Farm, numbers: np.ndarray, readings: Floats3, direction_deg: Fl
     out = np.isnan(power + offset) | idle | (np.abs(offset) > 45)
     for direction in np.unique(rounded[out.any(axis=1)]):
         here = rounded == direction
-        out[here] |= out[here].astype(np.float32) @ in_wake(farm, direction, 20) > 0
+        out[here] |= out[here].astype(np.float32) @ wake_cones(farm, direction, 20).waked > 0
     offset = np.nan_to_num(offset).clip(-45, 45)
     found = Samples(
         numbers[rows], rounded, speed[rows], offset, np.where(out, np.nan, power), rotor_ms[rows]

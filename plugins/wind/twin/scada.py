@@ -9,13 +9,14 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from wakegrid.controller.api.options import CsvOptions
-from wakegrid.controller.errors import InputError, suggest
+from wakegrid.controller import CsvOptions, InputError
+from wakegrid.controller.errors import suggest
 from wakegrid.controller.inputs.csv_cells import column_key, column_keys, no_such_column
 from wakegrid.controller.inputs.series import TIME
 from wakegrid.controller.inputs.table import Table, read_table
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, Ints
-from wakegrid.plugins.wind.task.kernels import (
+from wakegrid.controller.numerics.angles import wrapped
+from wakegrid.controller.numerics.arrays import Floats, Floats3, Ints
+from wakegrid.plugins.wind.readings import (
     DIRECTION,
     HEADING,
     LIMIT,
@@ -25,15 +26,15 @@ from wakegrid.plugins.wind.task.kernels import (
     STATUS,
     TURBULENCE,
 )
+from wakegrid.sim_backends.wind.model import wind_columns
 from wakegrid.sim_backends.wind.model.farm import Farm
-from wakegrid.sim_backends.wind.plant import inflow
 
 # A long file's columns, in the order of the task's signals. The first of each is our own name.
 LONG = (
     ("power_w", "power_kw", "power_mw", "power", "pow", "active_power", "active_power_kw"),
     ("yaw_offset_deg", "yaw_offset"),
-    (*inflow.SPEED, "wind_speed_mps"),
-    inflow.DIRECTION,
+    (*wind_columns.SPEED, "wind_speed_mps"),
+    wind_columns.DIRECTION,
     ("status", "is_operation_normal"),
     ("power_limit_w", "power_limit_kw", "power_limit_mw", "power_limit"),
     ("heading_deg", "heading", "yaw", "nacelle_position", "nacelle_direction", "nacelle_heading"),
@@ -296,7 +297,7 @@ def _screen(readings: Floats3, rated_w: Floats, where: Callable[[int], str]) -> 
     ranges: dict[int, tuple[Floats | float, Floats | float]] = {
         POWER: (-0.1 * rated_w, HIGHEST_PEAK * rated_w),
         OFFSET: (-180, 360),
-        SPEED: (0, inflow.MAX_SPEED_MS),
+        SPEED: (0, wind_columns.MAX_SPEED_MS),
         DIRECTION: (-360, 720),
         LIMIT: (0, np.inf),
         HEADING: (-900, 900),
@@ -316,17 +317,13 @@ def _screen(readings: Floats3, rated_w: Floats, where: Callable[[int], str]) -> 
 def _complete_angles(readings: Floats3, where: Callable[[int], str]) -> None:
     """Heading = direction − offset, so a heading gives whichever of those two is missing."""
     offset, direction, heading = (readings[:, row] for row in (OFFSET, DIRECTION, HEADING))
-    implied = _wrapped(direction - heading)
+    implied = wrapped(direction - heading)
     used = np.abs(implied[np.isnan(offset) & (readings[:, POWER] > 0)])
     if (used > 45).sum() > (used <= 45).sum():
         raise InputError(
             f"{where(HEADING)}: these headings are mostly over 45° from the wind; if they are "
             "offsets, give the column in the option columns.yaw_offset_deg"
         )
-    offset[:] = np.where(np.isnan(offset), implied, _wrapped(offset))
+    offset[:] = np.where(np.isnan(offset), implied, wrapped(offset))
     direction[:] = np.where(np.isnan(direction), heading + offset, direction) % 360
     heading %= 360
-
-
-def _wrapped(angle_deg: Floats2) -> Floats2:
-    return angle_deg - 360 * np.round(angle_deg / 360)

@@ -5,13 +5,16 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import TypeVar
 
 import networkx as nx
 import numpy as np
+from numba.extending import register_jitable
 
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
 from wakegrid.sim_backends.microgrid.model.power_flow import PowerFlow
 
+Power = TypeVar("Power", float, np.ndarray)
 MAX_GENERATORS = 5000
 VOLTAGE, ACTIVE, REACTIVE, SOURCE, FREQUENCY = range(5)  # rows of the readings
 SIGNALS = (
@@ -21,6 +24,12 @@ SIGNALS = (
     "source_voltage_pu",
     "frequency_hz",
 )
+
+
+@register_jitable(forceinline=True)
+def spare_var(rating_va: Power, active_w: Power) -> Power:
+    """The reactive power that a rating leaves beside this active power. Also for compiled code."""
+    return np.sqrt(np.maximum(rating_va**2 - active_w**2, 0.0))
 
 
 @dataclass(frozen=True)
@@ -95,3 +104,8 @@ class Network(ABC):
                 row += not tree.out_degree(bus)
         span = np.maximum(np.ptp(list(found.values()), axis=0), 1)
         return {bus: (1.7 * x / span[0], -y / span[1]) for bus, (x, y) in found.items()}
+
+    @property
+    def generator_places(self) -> Floats2:
+        """A row of x, and one of y."""
+        return np.array([self.drawn_places[bus] for bus in self.generator_buses]).T

@@ -1,7 +1,6 @@
 """Replays the end of a run under the fixed laws and the optimum, on the same loads."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -10,16 +9,17 @@ from wakegrid.controller.api.results import Grid, Results
 from wakegrid.controller.api.step import Step
 from wakegrid.controller.numerics.arrays import Floats, Floats2
 from wakegrid.sim_backends.microgrid.model.network import SIGNALS, SwitchedNetwork
+from wakegrid.sim_backends.microgrid.model.task import VoltageTask
 from wakegrid.sim_backends.microgrid.plant.optimum import optimum
 
-Conditions = Callable[[int], tuple[SwitchedNetwork | None, Floats, Floats]]
+StepConditions = Callable[[int], tuple[SwitchedNetwork | None, Floats, Floats]]
 """A step's grid, load factors and generation factors."""
 OPTIMUM_WORK = 5e5  # samples times DGs squared
 WARM_UP_STEPS = 30
 
 
 def replay(
-    conditions: Conditions, steps: range, task: Any, law: Callable[[Step], Floats]
+    conditions: StepConditions, steps: range, task: VoltageTask, law: Callable[[Step], Floats]
 ) -> np.ndarray:
     """Readings by step, signal and DG, with `law` giving the command in force at each step."""
     step = Step(task.agents, SIGNALS[: len(task.signals)])
@@ -35,7 +35,7 @@ def replay(
 
 
 @threadpool_limits.wrap(1)  # threads only slow matrices this small
-def optimum_readings(conditions: Conditions, steps: range, task: Any) -> np.ndarray:
+def optimum_readings(conditions: StepConditions, steps: range, task: VoltageTask) -> np.ndarray:
     found = np.full((len(steps), len(task.signals), len(task.agents)), np.nan)
     start = task.levels[:, task.levels.shape[1] // 2]
     for step, readings in zip(steps, found, strict=True):
@@ -46,7 +46,7 @@ def optimum_readings(conditions: Conditions, steps: range, task: Any) -> np.ndar
 
 
 def report(
-    results: Results, conditions: Conditions, steps: range, commands: Floats2, task: Any
+    results: Results, conditions: StepConditions, steps: range, commands: Floats2, task: VoltageTask
 ) -> None:
     """`commands` is a ring of those that were in force, by step."""
     warmed = range(max(0, steps.start - WARM_UP_STEPS), steps.stop)
@@ -60,9 +60,7 @@ def report(
     }
     if samples := min(int(OPTIMUM_WORK / len(task.agents) ** 2), 48, len(steps)):
         stride = len(steps) // samples
-        stride -= (
-            stride > 1 and stride % 2 == 0
-        )  # out of step with loads that are redrawn regularly
+        stride -= stride > 1 and stride % 2 == 0  # out of step with loads that are redrawn
         runs["this run, sampled"] = runs["this run"][::stride][:samples]
         runs["optimum, sampled"] = optimum_readings(conditions, steps[::stride][:samples], task)
     scores = {label: task.score(readings) for label, readings in runs.items()}

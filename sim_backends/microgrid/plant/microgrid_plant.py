@@ -1,23 +1,33 @@
 """The `microgrid` plant."""
 
 import math
-from typing import Any, Self
+from functools import reduce
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
+from wakegrid.controller import Reporting, Simulator, hooks
 from wakegrid.controller.api import options
 from wakegrid.controller.api.results import Results
 from wakegrid.controller.api.saved import Saved
 from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.errors import suggest
 from wakegrid.controller.numerics.arrays import Floats, Floats2, State
-from wakegrid.sim_backends.microgrid.model.network import SIGNALS, Network, SwitchedNetwork
+from wakegrid.sim_backends.microgrid.model.network import SIGNALS, SOURCE, Network, SwitchedNetwork
+from wakegrid.sim_backends.microgrid.model.task import voltage_task
 from wakegrid.sim_backends.microgrid.plant import baselines
 from wakegrid.sim_backends.microgrid.plant.profiles import Profile, ProfileOptions
 
 REPLAY_STEPS, REPLAY_VALUES = 4320, 700_000  # the end of a run, kept for the report's baselines
-Outage = tuple[frozenset[int], frozenset[int]]
+
+
+class Outage(NamedTuple):
+    lines: frozenset[int] = frozenset()
+    generators: frozenset[int] = frozenset()
+
+    def including(self, other: "Outage") -> "Outage":
+        return Outage(self.lines | other.lines, self.generators | other.generators)
 
 
 class TripOptions(options.Options):
@@ -38,7 +48,7 @@ class TripOptions(options.Options):
         return self
 
 
-class MicrogridPlant(Saved):
+class MicrogridPlant(Saved, Simulator, hooks.Reset, hooks.Steps, Reporting):
     """A steady-state AC power flow of the task's network, islanded or grid-connected."""
 
     class Options(options.Options):
@@ -48,16 +58,14 @@ class MicrogridPlant(Saved):
         trips: list[TripOptions] = Field(default_factory=list)
 
     saved = ("step", "setpoints", "recent", "losses_w", "solved", "diverged")
-    simulated = True
 
-    def __init__(self, options: Any, setup: Setup) -> None:
-        network = getattr(setup.task, "network", None)
-        if not isinstance(network, Network):
-            raise ValueError("this plant needs the task voltage_control, which names the network")
+    def __init__(self, options: Options, setup: Setup) -> None:
+        self._task = voltage_task(setup)
+        network = self._task.network
         if network.islanded and options.generation != ProfileOptions():
             raise ValueError("in an island, droop shares out the load; leave `generation` out")
-        self._task, self._network, self._setup = setup.task, network, setup
-        self.signals = SIGNALS[: 5 if network.islanded else 3]
+        self._network, self._setup = network, setup
+        self.signals = SIGNALS if network.islanded else SIGNALS[:SOURCE]
         self.command = setup.task.command.name
         self._loads = Profile(
             options.loads, network.load_names, "loads", setup, impedance=network.islanded
@@ -65,14 +73,14 @@ class MicrogridPlant(Saved):
         self._generation = Profile(options.generation, network.names, "generation", setup)
         self._from_files = [each.steps for each in (self._loads, self._generation) if each.steps]
         self.steps = min(self._from_files, default=None)
-        self._trips = [(trip, *_elements(trip, network)) for trip in options.trips]
+        self._trips = [(trip, _outage(trip, network)) for trip in options.trips]
         if unknown := [
             _unknown(index, trip, network)
-            for index, (trip, lines, generators) in enumerate(self._trips)
-            if not lines | generators
+            for index, (trip, outage) in enumerate(self._trips)
+            if not any(outage)
         ]:
             raise ValueError("\n  ".join(unknown))
-        self._outage: Outage = (frozenset(), frozenset())
+        self._outage = Outage()
         self._grid: SwitchedNetwork | None = network.switched()
         count = len(network.names)
         self.setpoints = setup.task.command.neutral.copy()
@@ -83,17 +91,9 @@ class MicrogridPlant(Saved):
     def conditions(self, step: int) -> tuple[SwitchedNetwork | None, Floats, Floats]:
         """A step's grid and factors. There is no grid in a blackout, or in a gap of a profile."""
         if self._trips:
-            now = [
-                each
-                for each in self._trips
-                if each[0].from_s <= step * self._setup.period_s < each[0].until_s
-            ]
-            self._switch(
-                (
-                    frozenset().union(*(each[1] for each in now)),
-                    frozenset().union(*(each[2] for each in now)),
-                )
-            )
+            time_s = step * self._setup.period_s
+            now = (outage for trip, outage in self._trips if trip.from_s <= time_s < trip.until_s)
+            self._switch(reduce(Outage.including, now, Outage()))
         loads, generation = self._loads.at(step), self._generation.at(step)
         gap = self._from_files and np.isnan(loads.sum() + generation.sum())
         return None if gap else self._grid, loads, generation
@@ -149,12 +149,12 @@ class MicrogridPlant(Saved):
         baselines.report(results, self.conditions, steps, self.recent, self._task)
 
 
-def _elements(trip: TripOptions, network: Network) -> tuple[set[int], set[int]]:
+def _outage(trip: TripOptions, network: Network) -> Outage:
     """The lines and DGs that a trip names."""
     names = network.names if trip.dg else network.line_names
     wanted = {trip.dg} if trip.dg else {trip.line, "-".join(str(trip.line).split("-")[::-1])}
-    found = {index for index, name in enumerate(names) if name in wanted}
-    return (set(), found) if trip.dg else (found, set())
+    found = frozenset(index for index, name in enumerate(names) if name in wanted)
+    return Outage(generators=found) if trip.dg else Outage(lines=found)
 
 
 def _unknown(index: int, trip: TripOptions, network: Network) -> str:

@@ -1,7 +1,6 @@
-"""The best set-points with full knowledge of the network and its loads: a yardstick."""
+"""The best set-points with full knowledge of the network and its loads, to compare with."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -13,25 +12,25 @@ from wakegrid.sim_backends.microgrid.model.network import (
     SOURCE,
     VOLTAGE,
     SwitchedNetwork,
+    spare_var,
 )
+from wakegrid.sim_backends.microgrid.model.task import VoltageTask
 
-Cost = Callable[[Any, Any, Any], Any]
+Cost = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """Each DG's cost, from its bus voltage, reactive power and source voltage."""
 
 
 def optimum(
-    grid: SwitchedNetwork, task: Any, start: Floats, loads: Floats, generation: Floats
+    grid: SwitchedNetwork, task: VoltageTask, start: Floats, loads: Floats, generation: Floats
 ) -> Floats2:
     """The readings under the best command found: linearise, optimise, and repeat.
 
     In an island the result is on the task's set-point steps. It is a local optimum.
     """
     readings, count = np.zeros((len(task.signals), len(start))), len(start)
-    command, unit, islanded = (
-        start.copy(),
-        task.command.high - task.command.low,
-        task.network.islanded,
-    )
+    command, unit = start.copy(), task.command.high - task.command.low
+    islanded = task.network.islanded
+    widths = np.array([1e-3, 1.0, 1e-3] if islanded else [1e-6, 1.0, 1e-6])  # pu, var and pu
     for last in (False, False, True):
         if np.isnan(grid.solve(command, loads, generation, readings)):
             return readings
@@ -40,25 +39,14 @@ def optimum(
         base = np.nan_to_num(
             readings[[VOLTAGE, REACTIVE, SOURCE if islanded else VOLTAGE]], nan=1.0
         )
-        low, high = task.command.low, task.command.high
         if islanded:
             low, high = task.levels[:, 0], task.levels[:, -1]
         else:
-            high = np.minimum(
-                high,
-                np.sqrt(
-                    np.maximum(task.network.rating_va**2 - np.nan_to_num(readings[ACTIVE]) ** 2, 0)
-                ),
-            )
+            spare = spare_var(task.network.rating_va, np.nan_to_num(readings[ACTIVE]))
+            high = np.minimum(task.command.high, spare)
             low, command = -high, np.nan_to_num(readings[REACTIVE])
         bounds = np.column_stack([low - command, high - command]) / unit[:, None]
-        move = _descend(
-            task.cost,
-            base,
-            matrices,
-            bounds,
-            np.array([1e-3, 1.0, 1e-3]) if islanded else np.array([1e-6, 1.0, 1e-6]),
-        )
+        move = _descend(task.cost, base, matrices, bounds, widths)
         if last and islanded:
             move = _on_steps(
                 task.cost, base, matrices, move, (task.levels - command[:, None]) / unit[:, None]

@@ -83,9 +83,7 @@ class Profile:
         moves[:, 0] *= options.spread
         moves[:, 1:] *= options.walk
         factors = np.maximum(1 + moves.cumsum(axis=1), 0.05).reshape(len(steps), self._count)
-        return (
-            1 / factors if self._impedance else factors
-        )  # in an island they are drawn for R and X
+        return 1 / factors if self._impedance else factors  # an island's are drawn for R and X
 
     def _daily(self, steps: np.ndarray) -> Floats2:
         days, knots = np.divmod(steps * self._period_s * KNOTS / DAY_S, KNOTS)

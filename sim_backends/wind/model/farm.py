@@ -3,6 +3,7 @@
 import copy
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +12,11 @@ from typing import Any
 
 import floris
 import numpy as np
+from floris.core import Core
 from scipy.spatial import KDTree
 
+from wakegrid.controller import Floats2
+from wakegrid.controller.api.options import DecimalMark
 from wakegrid.controller.api.setup import numbered
 from wakegrid.controller.errors import InputError, suggest
 from wakegrid.controller.inputs.table import read_table
@@ -36,7 +40,7 @@ class Farm:
     path: Path
     names: tuple[str, ...]
     config: dict[str, Any]  # a FLORIS input, for one wind
-    core: Any  # FLORIS's reading of it
+    core: Core  # FLORIS's reading of it
     turbulence_intensity: float  # the file's own
 
     @property
@@ -72,7 +76,12 @@ class Farm:
             [each["wind_speed"][row] for each, row in zip(self.curves, rated, strict=True)], float
         )
 
-    def rotated(self, direction_deg: Any) -> tuple[Floats, Floats]:
+    def free_stream_power_w(self, speeds_ms: Floats) -> Floats2:
+        """Turbines by speeds, from their power curves."""
+        powers = [np.interp(speeds_ms, each["wind_speed"], each["power"]) for each in self.curves]
+        return 1000 * np.array(powers)
+
+    def rotated(self, direction_deg: float | Floats) -> tuple[Floats, Floats]:
         """Downwind and crosswind coordinates; an array of directions gives a row for each.
 
         The order of operations is FLORIS's, so that side-by-side turbines tie as they do there.
@@ -88,15 +97,15 @@ class Farm:
         return self.x_m - centre_x, self.y_m - centre_y, centre_x, centre_y
 
 
-def load_farm(path: Path, turbine: str | None = None, decimal: Any = None) -> Farm:
+def load_farm(path: Path, turbine: str | None = None, decimal: DecimalMark = None) -> Farm:
     """`turbine` is the type in a CSV layout: a name in FLORIS's library, or a turbine file."""
     if path.suffix.lower() in (".yaml", ".yml"):
         if turbine:
             raise InputError(f"{path}: this file names its own turbines; leave `turbine` out")
         document = read_yaml(path, includes=True)
         if is_windio(document.data):
-            *layout, names = read_windio(document)
-            config = _default_physics(*layout)
+            x, y, turbines, names = read_windio(document)
+            config = _default_physics(x, y, turbines)
         else:
             config, names = _floris_input(document), None
     else:
@@ -125,11 +134,28 @@ def _floris_input(document: Document) -> dict[str, Any]:
     if "wind_speeds" in config["flow_field"] and "turbulence_intensity" in config["flow_field"]:
         raise InputError(f"{path}: a FLORIS v3 file; convert it with FLORIS's own converter")
     if library := config["farm"].get("turbine_library_path"):
-        config["farm"]["turbine_library_path"] = str((path.parent / str(library)).resolve())
+        library = input_path(path.parent / str(library))
+        config["farm"]["turbine_library_path"] = str(library)
+        _note_library_files(library, config["farm"].get("turbine_type"))
     return config
 
 
-def _refuse_text_numbers(document: Document, value: Any, *keys: str | int) -> None:
+def _note_library_files(library: Path, types: object) -> None:
+    """FLORIS opens these by itself, so a sweep would not know to send them to its workers."""
+    listed = types if isinstance(types, list) else []
+    blocks = [each for each in listed if isinstance(each, dict)]
+    for name in {each for each in listed if isinstance(each, str)}:
+        with suppress(InputError, ValueError):  # one of FLORIS's own, or FLORIS will complain
+            blocks.append(read_yaml((library / name).with_suffix(".yaml"), includes=True).data)
+    while blocks:
+        for key, value in blocks.pop().items():
+            if isinstance(value, dict):
+                blocks.append(value)
+            elif key.endswith("_data_file") and isinstance(value, str):
+                input_path(library / value)
+
+
+def _refuse_text_numbers(document: Document, value: object, *keys: str | int) -> None:
     """FLORIS takes text for some numbers, and fails only when it calculates."""
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
@@ -142,7 +168,9 @@ def _refuse_text_numbers(document: Document, value: Any, *keys: str | int) -> No
         )
 
 
-def _csv_layout(path: Path, turbine: str | None, decimal: Any) -> tuple[dict[str, Any], Any]:
+def _csv_layout(
+    path: Path, turbine: str | None, decimal: DecimalMark
+) -> tuple[dict[str, Any], list[str] | None]:
     table = read_table(path, [_X, _Y], decimal=decimal)
     if column := table.find("turbine_type", "type", "model"):
         types = table.text(column)
@@ -166,7 +194,9 @@ def _csv_layout(path: Path, turbine: str | None, decimal: Any) -> tuple[dict[str
     return _default_physics(x, y, [definitions[name] for name in types]), names
 
 
-def _default_physics(x: Any, y: Any, turbines: Any) -> dict[str, Any]:
+def _default_physics(
+    x: list[float], y: list[float], turbines: list[dict[str, Any]]
+) -> dict[str, Any]:
     config = floris.FlorisModel.get_defaults()
     config["farm"] = {"layout_x": x, "layout_y": y, "turbine_type": turbines}
     heights = [turbine.get("hub_height", 0) for turbine in turbines]

@@ -1,23 +1,32 @@
-"""Which turbine stands in whose wake."""
+"""Which turbine stands in whose wake, by geometry alone."""
 
-import networkx as nx
+from typing import NamedTuple
+
 import numpy as np
 
+from wakegrid.controller import Floats2
 from wakegrid.sim_backends.wind.model.farm import Farm
 
-SPREAD = 0.1  # of the cone's half-width, per metre downwind: room for growth and for steering
+# Our choices. Jensen's wake grows by 0.04 to 0.075 a metre, and steering needs room beyond that.
+GROWTH, REACH_D = 0.1, 30.0
+ABREAST_M = 0.1
 
 
-def in_wake(farm: Farm, direction_deg: float, reach_d: float) -> np.ndarray:
-    """`[i, j]` is true if j's rotor meets the cone behind i, within `reach_d` diameters."""
+class WakeCones(NamedTuple):
+    """`[i, j]` describes turbine j as seen from turbine i."""
+
+    waked: np.ndarray  # j's rotor meets the cone behind i
+    downwind_d: Floats2  # in diameters of i; 0 unless j is behind it
+    off_axis: Floats2  # 1 where the rotor touches the cone's edge
+
+
+def wake_cones(
+    farm: Farm, direction_deg: float, reach_d: float = REACH_D, margin_rad: float = 0.0
+) -> WakeCones:
+    """`margin_rad` widens the cones, for a direction that is uncertain."""
     x, y = farm.rotated(direction_deg)
-    downwind, across = x - x[:, None], np.abs(y - y[:, None])
-    diameter = farm.diameter_m[:, None]
-    near = across < (diameter + farm.diameter_m) / 2 + SPREAD * downwind
-    return near & (downwind > 0.1) & (downwind <= reach_d * diameter)
-
-
-def wake_graph(waked: np.ndarray) -> nx.DiGraph:
-    graph = nx.empty_graph(len(waked), nx.DiGraph)
-    graph.add_edges_from(np.argwhere(waked).tolist())
-    return graph
+    downwind, across, diameter = x - x[:, None], np.abs(y - y[:, None]), farm.diameter_m[:, None]
+    downwind[downwind <= ABREAST_M] = 0.0
+    off_axis = across / ((diameter + farm.diameter_m) / 2 + (GROWTH + margin_rad) * downwind)
+    waked = (downwind > 0) & (downwind <= reach_d * diameter) & (off_axis < 1)
+    return WakeCones(waked, downwind / diameter, off_axis)

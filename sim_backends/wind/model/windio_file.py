@@ -78,7 +78,9 @@ def is_windio(data: dict[str, Any]) -> bool:
     return "layouts" in data or "wind_farm" in data
 
 
-def read_windio(document: Document) -> tuple[list[float], list[float], list[dict[str, Any]], Any]:
+def read_windio(
+    document: Document,
+) -> tuple[list[float], list[float], list[dict[str, Any]], list[str] | None]:
     """x, y, each turbine's FLORIS definition, and their names or None."""
     place = ("wind_farm",) if "wind_farm" in document.data else ()
     farm = document.data.get("wind_farm", document.data)

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from wakegrid.controller import Reporting, Simulator, State, hooks
 from wakegrid.controller.api.results import Results
 from wakegrid.controller.api.saved import Saved
 from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.api.step import Step
 from wakegrid.controller.numerics.arrays import Floats, Floats2
 from wakegrid.sim_backends.wind.model.farm import Farm, load_farm
+from wakegrid.sim_backends.wind.model.task import WindTask
 from wakegrid.sim_backends.wind.model.wakes import wakes_for, why_not_compiled
 from wakegrid.sim_backends.wind.plant.greedy_baseline import GreedyBaseline
 from wakegrid.sim_backends.wind.plant.inflow import Wind, inflow_for
@@ -23,12 +25,20 @@ from wakegrid.sim_backends.wind.plant.turbines import Turbines
 _YAW_BLIND = {"simple", "simple-derating", "awc", "peak-shaving"}
 
 
-class FlorisPlant(Saved):
+class FlorisPlant(
+    Saved,
+    Simulator,
+    hooks.Reset,
+    hooks.Steps,
+    hooks.BiasesSensors,
+    hooks.Glance,
+    hooks.Describe,
+    Reporting,
+):
     """A wind farm in FLORIS's physics."""
 
     Options = FlorisOptions
     saved = ("step", "readings", "inflow", "yardstick", "_turbines")
-    simulated = True
     command = "yaw_offset_cmd_deg"
     signals: tuple[str, ...] = ("power_w", "yaw_offset_deg", "wind_speed_ms", "wind_direction_deg")
 
@@ -44,7 +54,7 @@ class FlorisPlant(Saved):
         if any(effects) or options.wind.direction_spread_deg:
             self._turbines = Turbines(options, self._true_wakes, self.sensors, setup)
             self.signals += self._turbines.extra_signals
-        self.yardstick = GreedyBaseline(
+        self.greedy = self.yardstick = GreedyBaseline(  # its name in checkpoints
             self._true_wakes if self._turbines else self.wakes,
             float(setup.task.command.high.max()),
             self.sensors.vane_bias_deg,
@@ -68,9 +78,9 @@ class FlorisPlant(Saved):
         self.step = step + 1
         wind: Wind = self.inflow.at(step)
         if self._turbines is not None:
-            total, greedy = self._turbines.advance(step * self._period_s, wind, self.readings)
-            if math.isfinite(total + greedy):
-                self.yardstick.add(step, wind, total, greedy)
+            total, greedy_w = self._turbines.advance(step * self._period_s, wind, self.readings)
+            if math.isfinite(total + greedy_w):
+                self.greedy.add(step, wind, total, greedy_w)
             return step * self._period_s, self.readings
         direction, speed, turbulence = wind
         if direction != self._shown_direction:
@@ -79,7 +89,7 @@ class FlorisPlant(Saved):
             self._direction[:] = self._shown_direction = direction
         total = self.wakes.solve(direction, speed, turbulence, self._yaw, self._power, self._speed)
         if total == total:  # not NaN
-            self.yardstick.add(step, wind, total)
+            self.greedy.add(step, wind, total)
         return step * self._period_s, self.readings
 
     def write(self, command: Floats) -> None:
@@ -99,7 +109,7 @@ class FlorisPlant(Saved):
         offsets = np.broadcast_to(commanded_offsets, (len(winds), len(self.farm.names)))
         return self._true_wakes.powers(winds, offsets + self.sensors.vane_bias_deg)
 
-    def restore(self, state: Any) -> None:
+    def restore(self, state: State) -> None:
         super().restore(state)
         self._shown_direction = math.nan
 
@@ -118,22 +128,22 @@ class FlorisPlant(Saved):
             )
 
     def glance(self, step: Step, results: Results) -> None:
-        self.yardstick.glance(results)
+        self.greedy.glance(results)
 
     def report(self, results: Results) -> None:
         self.describe(results)
-        results.figures["true_energy_mwh"] = self.yardstick.power_sum_w * self._period_s / 3.6e9
+        results.figures["true_energy_mwh"] = self.greedy.power_sum_w * self._period_s / 3.6e9
         if self.steps and self.step > self.steps:
             results.notes.append(f"The wind series lasts {self.steps:,} steps, and was repeated.")
         if self._turbines:
             self._turbines.report(results, self.step * self._period_s / 3600)
-        self.yardstick.report(results)
+        self.greedy.report(results)
 
 
 def _true_farm(options: FlorisOptions, setup: Setup) -> Farm:
     if options.farm:
         farm = load_farm(options.farm, options.turbine)
-    elif isinstance(getattr(setup.task, "farm", None), Farm):
+    elif isinstance(setup.task, WindTask) and isinstance(setup.task.farm, Farm):
         farm = setup.task.farm
     else:
         raise ValueError("the task names no wind farm, so the plant needs its own `farm`")

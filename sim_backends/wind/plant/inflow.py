@@ -13,10 +13,8 @@ from wakegrid.controller.errors import InputError
 from wakegrid.controller.inputs.series import TIME, Timeline
 from wakegrid.controller.inputs.table import read_table
 from wakegrid.sim_backends.wind.model.farm import MAX_TURBULENCE
+from wakegrid.sim_backends.wind.model.wind_columns import DIRECTION, MAX_SPEED_MS, SPEED
 
-MAX_SPEED_MS = 70.0
-SPEED = ("wind_speed_ms", "wind_speed", "speed_ms", "speed", "ws")
-DIRECTION = ("wind_direction_deg", "wind_direction", "direction_deg", "direction", "wd")
 _CHUNK = 1024
 
 Wind = tuple[float, float, float]

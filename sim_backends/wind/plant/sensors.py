@@ -1,7 +1,8 @@
 """What the turbines' sensors get wrong: biases, their drift, and noise."""
 
 import math
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated
 
 import numpy as np
 from pydantic import ValidationError, WrapValidator
@@ -15,14 +16,14 @@ MONTH_S = 30 * 86400.0
 
 
 def _within(low: float, high: float, hint: str = "") -> WrapValidator:
-    def check(value: Any, handler: Any) -> Any:
+    def check(value: object, handler: Callable[[object], list[float]]) -> object:
         try:
-            value = handler(value)
+            numbers = handler(value)
         except ValidationError:
             raise ValueError("should be a number, or a list of one per turbine") from None
-        if not all(low <= each <= high for each in np.atleast_1d(value)):
+        if not all(low <= each <= high for each in np.atleast_1d(numbers)):
             raise ValueError(f"should be from {low:g} to {high:g}{hint}")
-        return value
+        return numbers
 
     return WrapValidator(check)
 

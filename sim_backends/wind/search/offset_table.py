@@ -12,13 +12,14 @@ import numpy as np
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, Ints
 from wakegrid.sim_backends.wind.model.farm import Farm
 from wakegrid.sim_backends.wind.model.scatter import mean_powers
+from wakegrid.sim_backends.wind.model.wake_cone import REACH_D, wake_cones
 from wakegrid.sim_backends.wind.model.wakes import Wakes
 
 DIRECTIONS_DEG = np.arange(0.0, 360.0, 2.0)
 # Of the rated speed. Offsets change fastest near cut-in and rated, and are zero at both ends.
 SPEED_SHARES = np.array([0.27, 0.35, 0.44, 0.53, 0.7, 0.88, 0.965, 1.05, 1.14, 1.25, 1.4])
 TYPICAL = 3  # among the inner speeds: the one that chooses each turbine's side
-REACH_D, CONE = 30.0, 0.14  # where a wake matters: its length, and its half-width's growth
+MARGIN_RAD = 0.04  # our choice: about the 2.5° by which a direction scatters
 REFINEMENT = 0.16  # of the largest offset
 EVERY_SPEED = 100  # turbines; with more, the other speeds only scale the typical one's offsets
 PRICE = 2e-5  # of a degree of offset, in a turbine's power: no steering for nothing
@@ -28,8 +29,13 @@ PRICE = 2e-5  # of a degree of offset, in a turbine's power: no steering for not
 class Conditions:
     turbulence: Floats  # at each of the table's speeds
     spread_deg: float
-    doubt_deg: float = 0.0
+    direction_uncertainty_deg: float = 0.0
     north_deg: float = 0.0  # the table's directions are the true ones plus this
+
+    def mean_powers(self, wakes: Wakes, winds: Floats2, offsets_deg: Floats2) -> Floats2:
+        return mean_powers(
+            wakes, winds, offsets_deg, self.spread_deg, self.direction_uncertainty_deg
+        )
 
 
 def speeds_ms(farm: Farm) -> Floats:
@@ -114,7 +120,7 @@ class _Sweep:
         """At each speed, the best of none, half or all of the typical speed's offsets."""
         tried, given = np.outer([0, 0.5, 1], self.offsets[TYPICAL]), self._conditions
         winds, offsets = self._winds.repeat(len(tried), 0), np.tile(tried, (len(self._winds), 1))
-        power_w = mean_powers(self._wakes, winds, offsets, given.spread_deg, given.doubt_deg)
+        power_w = given.mean_powers(self._wakes, winds, offsets)
         self.offsets[:] = tried[power_w.sum(axis=1).reshape(-1, len(tried)).argmax(axis=1)]
 
     def _values(
@@ -126,7 +132,7 @@ class _Sweep:
         offsets = self.offsets[rows].repeat(trials, axis=0)
         offsets[:, members] = tried.reshape(speeds * trials, -1)
         winds, given = self._winds[rows].repeat(trials, axis=0), self._conditions
-        power_w = mean_powers(self._wakes, winds, offsets, given.spread_deg, given.doubt_deg)
+        power_w = given.mean_powers(self._wakes, winds, offsets)
         power_w = power_w.reshape(speeds, trials, -1)
         unit_w = np.maximum(power_w.max(axis=(1, 2), keepdims=True), 1.0)
         return tried, power_w @ shares / unit_w - PRICE * np.abs(tried)
@@ -134,18 +140,15 @@ class _Sweep:
 
 def _groups(farm: Farm, direction_deg: float) -> Iterator[tuple[Ints, Floats2]]:
     """From upwind: turbines that can try at once, and which of them answers for each turbine."""
-    x, y = farm.rotated(direction_deg)
-    diameter = farm.diameter_m[:, None]
-    downwind, across = x - x[:, None], np.abs(y - y[:, None])
-    off_axis = across / (diameter + CONE * np.maximum(downwind, 0))
-    waked = (downwind > 0.1) & (downwind < REACH_D * diameter) & (off_axis < 1)
+    x = farm.rotated(direction_deg)[0]
+    waked, downwind_d, off_axis = wake_cones(farm, direction_deg, margin_rad=MARGIN_RAD)
     touched: Floats2 = (waked | np.eye(len(x), dtype=bool)).astype(float)
     shared, group = np.dot(touched, touched.T), np.full(len(x), -1)
     steering = np.flatnonzero(waked.any(axis=1))
     for turbine in steering[np.argsort(x[steering])]:
         taken = set(group[shared[turbine] > 0].tolist())
         group[turbine] = min(set(range(len(taken) + 1)) - taken)
-    remoteness = np.where(downwind > 0.1, off_axis**2 + downwind / (REACH_D * diameter), 1e6)
+    remoteness = np.where(downwind_d > 0, off_axis**2 + downwind_d / REACH_D, 1e6)
     np.fill_diagonal(remoteness, 0)
     for number in range(group.max() + 1):
         members = np.flatnonzero(group == number)

@@ -1,0 +1,39 @@
+"""The names that a plugin imports from `wakegrid.controller`."""
+# ruff: noqa: F401
+
+from wakegrid.controller.api import hooks
+from wakegrid.controller.api.change import Change, Meanings
+from wakegrid.controller.api.history import History
+from wakegrid.controller.api.hooks import Reporting, Stateful
+from wakegrid.controller.api.hookspecs import Register, hookimpl
+from wakegrid.controller.api.options import CsvOptions, InputFile, Options
+from wakegrid.controller.api.per_agent import Experience, Neighbours, per_agent
+from wakegrid.controller.api.protocols import (
+    Advisor,
+    Converter,
+    DevicePlant,
+    Guard,
+    Inspector,
+    Learner,
+    Limiter,
+    Observer,
+    Plant,
+    Simulator,
+    Task,
+    Trip,
+)
+from wakegrid.controller.api.results import Chart, Grid, Line, Map, Results
+from wakegrid.controller.api.saved import Portable, Saved
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api.step import (
+    Advice,
+    Block,
+    Command,
+    Observation,
+    Response,
+    Signal,
+    Spaces,
+    Step,
+)
+from wakegrid.controller.errors import InputError, RunError
+from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints, State

@@ -1,0 +1,26 @@
+"""`report`: draw a run's page again, from its folder's data alone."""
+
+from pathlib import Path
+
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.errors import InputError
+from wakegrid.controller.reporting.page import render
+from wakegrid.controller.store.files import reading, writing
+from wakegrid.controller.store.folder import RunFolder, read_json
+
+
+def report(run: str | Path) -> Path:
+    """Draw the run's report.html again, and return its path."""
+    compared = Path(run, "trials").is_dir()
+    folder = RunFolder(Path(run)) if compared else RunFolder.open(run)
+    if not folder.results.exists():
+        raise InputError(
+            f"{run}: this comparison has no results yet; repeat it with this --out"
+            if compared
+            else f"{run}: this run has no results yet; let it finish, or --resume it"
+        )
+    with reading(folder.results):
+        page = render(Results.model_validate(read_json(folder.results))).encode()
+    with writing(folder.report) as file:
+        file.write(page)
+    return folder.report

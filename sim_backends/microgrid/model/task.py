@@ -1,0 +1,31 @@
+"""What a plant, a guard or a learner may ask of a task on an electrical network."""
+
+from collections.abc import Callable
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from wakegrid.controller import Floats, Floats2, Setup, Step, Task
+from wakegrid.sim_backends.microgrid.model.network import Network
+
+
+@runtime_checkable
+class VoltageTask(Task, Protocol):
+    network: Network  # as the controller believes it to be
+    levels: Floats2  # the set-point of each discrete action, by DG
+
+    def cost(self, voltage: np.ndarray, reactive: np.ndarray, source: np.ndarray) -> np.ndarray:
+        """Each DG's cost; the last axis is the DGs."""
+
+    def score(self, readings: np.ndarray) -> dict[str, float]:
+        """The mean figures of readings by step, signal and DG."""
+
+    def baseline(self) -> Callable[[Step], Floats]:
+        """The fixed law to beat, at its start."""
+
+
+def voltage_task(setup: Setup) -> VoltageTask:
+    """For a part's constructor: refuses a site with another kind of task."""
+    if not isinstance(setup.task, VoltageTask):
+        raise ValueError("this is for voltage control, whose task names the network")
+    return setup.task
