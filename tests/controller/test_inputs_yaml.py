@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -43,6 +45,21 @@ def test_own_keys_win_over_merged_ones_and_earlier_over_later(tmp_path):
     assert read_yaml(path).data["c"] == {"x": 3, "y": 1, "z": 2}
 
 
+def test_the_earlier_mapping_wins_even_if_the_later_one_merged_it(tmp_path):
+    path = write(tmp_path, "a: &a {x: 1}\nb: &b {<<: *a, x: 2}\nc: {<<: [*a, *b]}")
+    assert read_yaml(path).data["c"] == {"x": 1}
+
+
+def test_a_later_anchor_takes_over_a_name(tmp_path):
+    path = write(tmp_path, "a: [&x 1, *x, &x 2, *x]")
+    assert read_yaml(path).data["a"] == [1, 1, 2, 2]
+
+
+def test_a_document_keeps_its_lines_when_sent_to_a_worker(tmp_path):
+    path = write(tmp_path, "a:\n  b: 1")
+    assert pickle.loads(pickle.dumps(read_yaml(path))).where("a", "b") == f"{path}, line 2, a.b"
+
+
 LAUGHS = "a0: &a0 x\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(12))
 ALIAS_CHAIN = "a0: &a0 x\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in range(50))
 REFUSED = {
@@ -63,6 +80,8 @@ REFUSED = {
     "key must be plain text": "[a]: 1",
     "line 1: nested deeper": "a: " + "[" * 40,
     "line 1: .*(nested deeper|nesting depth)": "a: " + "[" * 200_000,  # libyaml may stop first
+    "line 2: .*(nested deeper|nesting depth)": "a:\n" + "- " * 200_000,
+    "tag '!!int' is not allowed": "a: !!int x",
     "line 41: nested deeper": ALIAS_CHAIN,
     "more than 2,000,000": LAUGHS,
 }
