@@ -1,8 +1,12 @@
-"""Cutting a CSV file into a header and rows of text cells, each row with its line in the file."""
+"""Cutting a CSV file into a header and rows of text cells, each row with its line in the file.
+
+pyarrow splits plain lines, and `csv` those with quotes. `pandas.read_csv` would pad a short row
+unseen and `pyarrow.csv` would accept an unclosed quote, and neither gives a row's line.
+"""
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import chain, islice
@@ -10,8 +14,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
-from numpy.typing import NDArray
 
+from wakegrid.controller.arrays import Bools, Ints
 from wakegrid.controller.errors import InputError, suggest
 from wakegrid.controller.inputs.text_file import quote
 from wakegrid.controller.inputs.units import split_unit
@@ -19,11 +23,11 @@ from wakegrid.controller.inputs.units import split_unit
 MAX_COLUMNS = 20_000
 MAX_HEADER_LINE = 50
 
-Strings = Any  # a pyarrow array of strings; pyarrow is imported only when a file is read
+ArrowArray = Any  # pyarrow is imported only when a file is read
 
 _SEPARATORS = ";,\t|"  # a tie goes to the first, so a lone column can hold decimal commas
 _PADDING = " \t\n\xa0\u2009\u202f\u200b\ufeff"
-_BLOCK_CHARACTERS = 2**22
+_BATCH_CHARACTERS = 2**20
 
 
 @dataclass(frozen=True)
@@ -35,12 +39,31 @@ class Header:
 
 
 @dataclass(frozen=True)
-class Block:
-    """Consecutive data rows. Row `r` is on `lines[r]`; its cell `c` is `cells[starts[r] + c]`."""
+class Rows:
+    cells: ArrowArray  # a list of strings for each row
+    lines: Ints  # where each row starts in the file
 
-    cells: Strings
-    starts: NDArray[np.int64]
-    lines: NDArray[np.int64]
+
+@dataclass(frozen=True)
+class Column:
+    cells: ArrowArray  # a string for each row
+    where: Callable[[int], str]  # the start of a message about a row
+
+    def __getitem__(self, row: int | np.integer) -> str:
+        return self.cells[row].as_py()
+
+    def matches(self, pattern: str) -> Bools:
+        import pyarrow.compute as pc
+
+        return np.asarray(pc.match_substring_regex(self.cells, pattern))
+
+    def refuse(self, bad: Bools, cause: str) -> None:
+        """Raise for the first cell marked `bad`, if there is one, and count the others."""
+        if count := int(bad.sum()):
+            row = int(bad.argmax())
+            shown = quote(self[row]) if self[row] else "an empty cell"
+            more = f" (and {count - 1:,} more in this column)" if count > 1 else ""
+            raise InputError(f"{self.where(row)}: {shown} {cause}{more}")
 
 
 def column_key(name: str) -> str:
@@ -89,21 +112,27 @@ def find_header(path: Path, file: TextIO, required: Sequence[Sequence[str]]) -> 
     )
 
 
-def read_blocks(path: Path, file: TextIO, header: Header) -> Iterator[Block]:
-    """The data rows below the header, a few megabytes at a time."""
+def read_rows(path: Path, file: TextIO, header: Header) -> Rows:
+    """The data rows below the header. They are cut a few megabytes at a time."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
     file.seek(0)
     done = sum(1 for _ in islice(file, header.last_line))
-    while lines := file.readlines(_BLOCK_CHARACTERS):
+    batches = []
+    while lines := file.readlines(_BATCH_CHARACTERS):
         if any('"' in line for line in lines):
             rows, bounds = _split_quoted(path, lines, file, header.separator, done)
+            cells = pa.array(rows, pa.list_(pa.string()))
         else:
-            rows = pc.split_pattern(pa.array(lines, pa.string()), header.separator)
+            cells = pc.split_pattern(pa.array(lines, pa.string()), header.separator)
             bounds = done + np.arange(len(lines) + 1)
         done = int(bounds[-1])
-        yield _data_rows(path, rows, bounds[:-1] + 1, header)
+        batches.append(_data_rows(path, Rows(cells, bounds[:-1] + 1), header))
+    return Rows(
+        pa.chunked_array([batch.cells for batch in batches], pa.list_(pa.string())),
+        np.concatenate([np.empty(0, np.int64), *(batch.lines for batch in batches)]),
+    )
 
 
 def _header_at(lines: list[str], index: int, separator: str) -> Header:
@@ -120,35 +149,29 @@ def _header_at(lines: list[str], index: int, separator: str) -> Header:
 
 def _split_quoted(
     path: Path, lines: list[str], rest: TextIO, separator: str, done: int
-) -> tuple[Any, NDArray[np.int64]]:
+) -> tuple[list[list[str]], Ints]:
     """Split `lines`, reading on in `rest` to close a quote. Returns rows and their last lines."""
-    import pyarrow as pa
-
-    def end_of_file() -> str:
-        raise csv.Error
-
-    source = chain(lines, rest, iter(end_of_file, None))
+    source: Iterable[Any] = chain(lines, rest, [None])  # a quote that runs on to None is an error
     reader = csv.reader(source, delimiter=separator, skipinitialspace=True)
-    cells: list[str] = []
-    offsets, bounds = [0], [0]
+    rows, bounds = [], [0]
     try:
         while bounds[-1] < len(lines):
-            cells += next(reader) or [""]
-            offsets.append(len(cells))
+            rows.append(next(reader))
             bounds.append(reader.line_num)
     except csv.Error:
         place = f"{path}, line {done + bounds[-1] + 1}"
         limit = f"{csv.field_size_limit():,} characters"
         raise InputError(f'{place}: a quote (") is not closed, or a cell passes {limit}') from None
-    return pa.ListArray.from_arrays(offsets, pa.array(cells, pa.string())), done + np.array(bounds)
+    return rows, done + np.array(bounds)
 
 
-def _data_rows(path: Path, rows: Any, lines: NDArray[np.int64], header: Header) -> Block:
+def _data_rows(path: Path, rows: Rows, header: Header) -> Rows:
     """Drop the empty rows and the repeats of the header, and refuse ragged rows."""
+    import pyarrow as pa
     import pyarrow.compute as pc
 
-    cells = pc.utf8_trim(rows.flatten(), _PADDING)
-    offsets = rows.offsets.to_numpy().astype(np.int64)
+    cells = pc.utf8_trim(rows.cells.flatten(), _PADDING)
+    offsets = rows.cells.offsets.to_numpy().astype(np.int64)
     starts, counts, width = offsets[:-1], np.diff(offsets), len(header.names)
     filled_before = np.concatenate([[0], np.cumsum(pc.binary_length(cells).to_numpy() > 0)])
     keep = filled_before[offsets[1:]] > filled_before[starts]
@@ -159,7 +182,7 @@ def _data_rows(path: Path, rows: Any, lines: NDArray[np.int64], header: Header) 
         row = ragged.argmax()
         advice = f"; quote cells that contain {quote(header.separator)}" if spills[row] else ""
         raise InputError(
-            f"{path}, line {lines[row]}: the header on line {header.last_line} has {width} "
+            f"{path}, line {rows.lines[row]}: the header on line {header.last_line} has {width} "
             f"columns, but this row has {counts[row]}{advice}"
         )
     repeats = np.flatnonzero(keep)
@@ -167,4 +190,4 @@ def _data_rows(path: Path, rows: Any, lines: NDArray[np.int64], header: Header) 
         if len(repeats):
             repeats = repeats[np.asarray(pc.equal(cells.take(starts[repeats] + index), name))]
     keep[repeats] = False
-    return Block(cells, starts[keep], lines[keep])
+    return Rows(pa.ListArray.from_arrays(offsets, cells).filter(keep), rows.lines[keep])

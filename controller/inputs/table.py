@@ -1,7 +1,7 @@
 """The reader for every CSV file: layouts, wind series, SCADA history, profiles, lookup tables."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from functools import partial
 from math import inf, tau
 from pathlib import Path
 from typing import Any, Literal
@@ -9,34 +9,17 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from wakegrid.controller.arrays import Floats, Ints
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.inputs.csv_cells import (
-    Block,
-    Header,
-    Strings,
-    column_key,
-    find_header,
-    no_such_column,
-    read_blocks,
-)
-from wakegrid.controller.inputs.numerals import (
-    CellError,
-    evident_mark,
-    is_number,
-    parse_numbers,
-    refuse_first,
-)
+from wakegrid.controller.inputs import csv_cells, numerals, timestamps
+from wakegrid.controller.inputs.csv_cells import Column, Header, Rows, column_key, no_such_column
 from wakegrid.controller.inputs.text_file import open_text, quote
-from wakegrid.controller.inputs.timestamps import (
-    parse_dates,
-    refuse_day_numbers,
-    refuse_long_numbers,
-)
 from wakegrid.controller.inputs.units import SIZES, is_units_row, plain_unit, split_unit
 
 MAX_BYTES = 2 * 2**30
 
 _TOTAL_LABELS = ("total", "totals", "grandtotal", "sum")
+_SAMPLE_CELLS = 50_000  # searched for the decimal mark, where a column does not show it
 
 
 class Table:
@@ -46,16 +29,15 @@ class Table:
         self,
         path: Path,
         header: Header,
-        blocks: list[Block],
+        rows: Rows,
         units: list[str],
         decimal: str | None,
         day_first: bool | None,
     ) -> None:
         self.path = path
         self.columns = list(header.names)
-        self._header, self._blocks = header, blocks
+        self._header, self._rows, self._lines = header, rows.cells, rows.lines
         self._decimal, self._day_first = decimal, day_first
-        self._lines = np.concatenate([block.lines for block in blocks])
         self._units = units
         self._exact: dict[str, list[int]] = {}
         bare: dict[str, list[int]] = {}
@@ -91,9 +73,7 @@ class Table:
             )
         return SIZES[unit][written]
 
-    def refuse_radians(
-        self, column: str, angles: NDArray[np.float64], most: float = tau + 0.01
-    ) -> None:
+    def refuse_radians(self, column: str, angles: Floats, most: float = tau + 0.01) -> None:
         """Refuse finely written angles that all lie within `most`, unless the unit is set apart."""
         index, known = self._index(column), np.abs(angles[~np.isnan(angles)])
         stated = plain_unit(self._units[index]) or split_unit(self._header.names[index])[2]
@@ -115,7 +95,7 @@ class Table:
 
     def text(self, column: str) -> list[str]:
         """The cells of a column, without quotes or padding, and with ordinary spaces."""
-        return [cell.replace("\xa0", " ") for cell in self._cells(self._index(column)).to_pylist()]
+        return [cell.replace("\xa0", " ") for cell in self._column(column).cells.to_pylist()]
 
     def numbers(
         self,
@@ -126,35 +106,34 @@ class Table:
         high: float = inf,
         missing: bool = False,
         hint: str = "",
-    ) -> NDArray[np.float64]:
+    ) -> Floats:
         """Finite numbers from `low` to `high` inclusive; with `missing`, NaN for absent values.
 
         They are converted to `unit`, a key of `SIZES`, from the unit that the file gives.
         `hint` ends the message about a value that is out of range.
         """
-        cells, advice = self._cells(self._index(column)), f"; {hint}" if hint else ""
-        with self._locating(column):
-            values = parse_numbers(cells, self._decimal, self._file_mark, missing=missing)
-            if unit and (size := self.unit_size(column, unit)) not in (None, 1):
-                values = (values * size).round(9)  # so that 25° in radians is not above 25°
-            refuse_first(values < low, cells, f"is below the minimum of {low:.12g}{advice}")
-            refuse_first(values > high, cells, f"is above the maximum of {high:.12g}{advice}")
+        cells, advice = self._column(column), f"; {hint}" if hint else ""
+        values = numerals.parse_numbers(cells, self._decimal, self._file_mark, missing=missing)
+        if unit and (size := self.unit_size(column, unit)) not in (None, 1):
+            values = (values * size).round(9)  # so that 25° in radians is not above 25°
+        cells.refuse(values < low, f"is below the minimum of {low:.12g}{advice}")
+        cells.refuse(values > high, f"is above the maximum of {high:.12g}{advice}")
         return values
 
-    def times(self, column: str) -> NDArray[np.float64]:
+    def times(self, column: str) -> Floats:
         """Seconds: numbers in their unit, dates as Unix time (UTC if they have no offset)."""
-        cells = self._cells(self._index(column))
-        with self._locating(column):
-            if not (is_number(cells[:1], ".")[0] or is_number(cells[:1], ",")[0]):
-                return parse_dates(cells, self._day_first)
-            seconds = self.numbers(column, unit="s")
-            refuse_day_numbers(seconds, cells)
-            refuse_long_numbers(seconds, cells)
+        stamps = self._column(column)
+        first = Column(stamps.cells[:1], stamps.where)
+        if not any(numerals.is_number(first, mark)[0] for mark in ".,"):
+            return timestamps.parse_dates(stamps, self._day_first)
+        seconds = self.numbers(column, unit="s")
+        timestamps.refuse_day_numbers(seconds, stamps)
+        timestamps.refuse_long_numbers(seconds, stamps)
         return seconds
 
     def time_order(
         self, column: str, *, within: Sequence[Any] | NDArray[Any] | None = None
-    ) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    ) -> tuple[Ints, Floats]:
         """Row indices sorted by time, and their times. Rows at equal times keep the file's order.
 
         A row that repeats another is dropped, and a time repeated with other values is refused.
@@ -173,9 +152,7 @@ class Table:
         rows = rows[np.argsort(times[rows], kind="stable")]
         return rows, times[rows]
 
-    def _refuse_conflicts(
-        self, column: str, earlier: NDArray[np.int64], later: NDArray[np.int64]
-    ) -> None:
+    def _refuse_conflicts(self, column: str, earlier: Ints, later: Ints) -> None:
         import pyarrow.compute as pc
 
         time_index = self._index(column)
@@ -186,7 +163,7 @@ class Table:
             differs = np.asarray(pc.not_equal(cells.take(earlier), cells.take(later)))
             if differs.any():
                 first, second = earlier[differs.argmax()], later[differs.argmax()]
-                stamp = quote(self._cells(time_index)[second].as_py())
+                stamp = quote(self._column(column)[second])
                 raise InputError(
                     f"{self.where(second, column)}: {stamp} is also on line {self._lines[first]}, "
                     f"with a different {name}; a clock change is a likely cause, so write the "
@@ -206,24 +183,20 @@ class Table:
             raise InputError(f"{place}: columns {both} are duplicates; remove or rename one")
         return indices[0]
 
-    def _cells(self, index: int) -> Strings:
-        import pyarrow as pa
+    def _column(self, name: str) -> Column:
+        return Column(self._cells(self._index(name)), partial(self.where, column=name))
 
-        parts = [block.cells.take(block.starts + index) for block in self._blocks]
-        return pa.concat_arrays([part.cast(pa.large_string()) for part in parts])
+    def _cells(self, index: int) -> csv_cells.ArrowArray:
+        import pyarrow.compute as pc
+
+        return pc.list_element(self._rows, index).cast("large_string").combine_chunks()
 
     def _file_mark(self, ambiguous: str) -> str | None:
         """The decimal mark for a column that has only values like `ambiguous`, if it is known."""
         if "." in ambiguous and (self._header.separator == "," or self._header.cell_count == 1):
             return "."
-        return evident_mark(self._blocks[0].cells[:50_000])
-
-    @contextmanager
-    def _locating(self, column: str) -> Iterator[None]:
-        try:
-            yield
-        except CellError as error:
-            raise InputError(f"{self.where(error.row, column)}: {error.cause}") from None
+        rows = self._rows[: _SAMPLE_CELLS // len(self.columns) + 1].combine_chunks()
+        return numerals.evident_mark(Column(rows.flatten()[:_SAMPLE_CELLS], self.where))
 
 
 def read_table(
@@ -241,17 +214,13 @@ def read_table(
     """
     alternatives = [[entry] if isinstance(entry, str) else entry for entry in required]
     with open_text(path, MAX_BYTES) as file:
-        header = find_header(path, file, alternatives)
-        blocks = [block for block in read_blocks(path, file, header) if len(block.lines)]
+        header = csv_cells.find_header(path, file, alternatives)
+        rows = csv_cells.read_rows(path, file, header)
     units = [""] * len(header.names)
-    if blocks:
-        first = blocks[0]
-        if is_units_row(row := first.cells.slice(first.starts[0], len(units)).to_pylist()):
-            units, rest = row, Block(first.cells, first.starts[1:], first.lines[1:])
-            blocks[:1] = [rest] if len(rest.lines) else []
-    if not blocks:
+    if len(rows.lines) and is_units_row(first := rows.cells[0].as_py()[: len(units)]):
+        units, rows = first, Rows(rows.cells[1:], rows.lines[1:])
+    if not len(rows.lines):
         raise InputError(f"{path}, line {header.last_line}: there are no rows below the header")
-    last = blocks[-1]
-    if column_key(last.cells[last.starts[-1]].as_py()) in _TOTAL_LABELS:
-        raise InputError(f"{path}, line {last.lines[-1]}: a row of totals is not data; remove it")
-    return Table(path, header, blocks, units, decimal, day_first)
+    if column_key(rows.cells[-1][0].as_py()) in _TOTAL_LABELS:
+        raise InputError(f"{path}, line {rows.lines[-1]}: a row of totals is not data; remove it")
+    return Table(path, header, rows, units, decimal, day_first)

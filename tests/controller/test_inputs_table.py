@@ -39,7 +39,7 @@ def column(cells):
 )
 @pytest.mark.parametrize("block", [1, 2**22])
 def test_spellings_of_one_table(read, monkeypatch, text, last_line, block):
-    monkeypatch.setattr(csv_cells, "_BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(csv_cells, "_BATCH_CHARACTERS", block)
     table = read(text, [["turbine", "name"], "wind_speed_ms"])
     assert (len(table), table.find("turbine", "name"), table.find("x")) == (2, "name", None)
     assert table.text("name") == ["T1", "T2"]
@@ -109,6 +109,7 @@ def test_numbered_columns_stay_apart(read):
         *["1710340200", "2024-03-13 14:30", "2024-03-13T16:30:00+02:00", "20240313T143000Z"],
         *["2024/3/13 09:00 -0530", "13.03.2024 14:30:00,0", "3/13/24 2:30 PM", "13-Mar-24 14:30"],
         *["March 13th, 2024, 2:30 p.m.", "Wed, 13 Mar 2024 14:30:00 GMT"],
+        *["2024. 3. 13. 14:30", "2024-Mar-13 14:30"],
     ],
 )
 def test_spellings_of_one_time(read, text):
@@ -137,6 +138,8 @@ def test_day_and_month_order(read):
         (["01/01/2024", "01/02/2024"], "line 3, a: '01/02/2024' .*`day_first`"),
         (["13/01/2024", "01/13/2024"], "line 3, a: .*day-first order"),
         (["2024-02-28", "2024-02-30"], "line 3, a: '2024-02-30' is not a date"),
+        (["24-01-13"], "line 2, a: '24-01-13' is not a date"),
+        (["March 2024"], "line 2, a: 'March 2024' is not a date"),
         (["45364", "45364.00694444"], "line 3, a: .*spreadsheet's day number"),
         (["2024-02-28", ""], "line 3, a: an empty cell is not a date"),
         (["2024-02-28 10:00 CET"], "line 2, a: .*offset"),
