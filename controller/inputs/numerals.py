@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wakegrid.controller.arrays import Bools, Floats
+from wakegrid.controller.numerics.arrays import Bools, Floats
 from wakegrid.controller.inputs.csv_cells import Column
 
 _MISSING = r"(?i)^(|na|n/a|[-+]?nan|#n/a|#na|<na>|null|none)$"

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from wakegrid.controller.arrays import Floats, Ints
+from wakegrid.controller.numerics.arrays import Floats, Ints
 from wakegrid.controller.errors import InputError
 from wakegrid.controller.inputs import csv_cells, numerals, timestamps
 from wakegrid.controller.inputs.csv_cells import Column, Header, Rows, column_key, no_such_column

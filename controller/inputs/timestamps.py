@@ -11,7 +11,7 @@ from math import nan
 
 import numpy as np
 
-from wakegrid.controller.arrays import Bools, Floats
+from wakegrid.controller.numerics.arrays import Bools, Floats
 from wakegrid.controller.inputs.csv_cells import Column
 
 _DAY_FIRST = ("%d %m %Y", "%d %m %y", "%Y %m %d")
