@@ -9,7 +9,6 @@ import numpy as np
 
 from wakegrid.controller.api.change import Change
 from wakegrid.controller.numerics.arrays import Floats, Floats2
-from wakegrid.sim_backends.wind.model import gauss, gch_kernel
 from wakegrid.sim_backends.wind.model.farm import Farm
 from wakegrid.sim_backends.wind.model.gch import CompiledWakes, unsupported_reason
 from wakegrid.sim_backends.wind.model.scatter import mean_powers
@@ -69,20 +68,22 @@ class Twin:
     def __init__(self, farm: Farm) -> None:
         self.farm = farm
         self.wakes = CompiledWakes(_with_default_wakes(farm) if unsupported_reason(farm) else farm)
-        self._model = self.wakes.model.copy()
-        self.yaw_loss = self.wakes.rotors[gch_kernel.YAW_LOSS].copy()
+        self._model = np.array(self.wakes.model)
+        self.yaw_loss = self.wakes.rotors["yaw_loss"].copy()
         self._typical_ms = 0.7 * np.median(farm.rated_speed_ms)
 
     def tune(self, found: Calibration) -> None:
         model, factor, share = self._model.copy(), np.exp(found.wake), 1 + found.wake
-        for first in (gauss.DEFICIT, gauss.DEFLECTION):
-            model[first : first + 2] *= factor[CORE]
-            model[first + 2 : first + 4] *= factor[GROWTH]
-        model[gauss.DEFLECTION + 2 : gauss.DEFLECTION + 4] *= factor[PATH]
-        model[gauss.DM] *= share[DEFLECTION]
-        model[gch_kernel.TI_CONSTANT] *= factor[ADDED]
-        model[gch_kernel.STEERING] *= share[STEERING]
-        model[gch_kernel.RECOVERY] *= max(share[RECOVERY], 0.0)
+        for name in ("alpha", "beta", "deflection_alpha", "deflection_beta"):
+            model[name] *= factor[CORE]
+        for name in ("ka", "kb", "deflection_ka", "deflection_kb"):
+            model[name] *= factor[GROWTH]
+        for name in ("deflection_ka", "deflection_kb"):
+            model[name] *= factor[PATH]
+        model["dm"] *= share[DEFLECTION]
+        model["ti_constant"] *= factor[ADDED]
+        model["secondary_steering"] *= share[STEERING]
+        model["yaw_added_recovery"] *= max(share[RECOVERY], 0.0)
         self.wakes.retune(model, self.yaw_loss + found.yaw_loss)
 
     def turbulence(self, found: Calibration, speed_ms: Floats) -> Floats:

@@ -1,11 +1,17 @@
 """A farm's turbines and inflow as arrays, for any of the compiled wake models."""
 
-from typing import Any
+from abc import ABC, abstractmethod
+from functools import cache
+from typing import Generic, TypeVar, cast, get_type_hints
 
 import numpy as np
 
 from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.controller.numerics.records import Records
 from wakegrid.sim_backends.wind.model.farm import Farm
+from wakegrid.sim_backends.wind.model.rotor_kernel import GRID_REACH_D, CurvePoint, Rotor
+
+R = TypeVar("R", bound=Rotor)
 
 
 def unsupported_reason(farm: Farm, models: dict[str, str]) -> str | None:
@@ -28,35 +34,64 @@ def unsupported_reason(farm: Farm, models: dict[str, str]) -> str | None:
     return None
 
 
-def rotor_grid(farm: Farm) -> Floats:
-    """Where the wind is sampled, across a rotor and up it, in diameters from the hub."""
-    size = farm.core.solver["turbine_grid_points"]
-    return np.linspace(-0.25, 0.25, size) if size > 1 else np.zeros(1)
+class KernelWakes(ABC, Generic[R]):
+    """Not for use from two threads at once: each instance has its own scratch arrays."""
+
+    engine = "compiled"
+
+    def __init__(self, farm: Farm, rotor_type: type) -> None:
+        self.farm = farm
+        flow, count = farm.core.flow_field, len(farm.names)
+        size = farm.core.solver["turbine_grid_points"]
+        grid = np.linspace(-GRID_REACH_D, GRID_REACH_D, size) if size > 1 else np.zeros(1)
+        self._grid = tuple(grid.tolist())
+        self._upwind_first = np.zeros(count, np.int64)
+        self._unlimited = np.full(count, np.inf)
+        self.rotors = rotors = cast(Records[R], np.zeros(count, _dtype(rotor_type, size)))
+        rotors["diameter_m"] = farm.diameter_m
+        rotors["hub_m"] = [turbine.hub_height for turbine in farm.core.farm.turbine_map]
+        rotors["height_m"] = rotors["hub_m"][:, None] + grid * farm.diameter_m[:, None]
+        rotors["free_wind"] = (rotors["height_m"] / flow.reference_wind_height) ** flow.wind_shear
+        rotors["yaw_loss"] = [curve["cosine_loss_exponent_yaw"] for curve in farm.curves]
+        rotors["density_factor"] = [
+            (flow.air_density / curve["ref_air_density"]) ** (1 / 3) for curve in farm.curves
+        ]
+        self._curves = _join_curves(farm, rotors)
+
+    def powers(
+        self,
+        winds: Floats2,
+        yaw_deg: Floats2,
+        rotor_speed_ms: Floats2 | None = None,
+        limit_w: Floats | None = None,
+    ) -> Floats2:
+        winds, yaw_deg = np.ascontiguousarray(winds, float), np.ascontiguousarray(yaw_deg, float)
+        power_w = np.empty(yaw_deg.shape)
+        speeds = np.empty(yaw_deg.shape) if rotor_speed_ms is None else rotor_speed_ms
+        limit_w = self._unlimited if limit_w is None else limit_w
+        self._solve_rows(winds, yaw_deg, limit_w, power_w, speeds)
+        return power_w
+
+    @abstractmethod
+    def _solve_rows(
+        self, winds: Floats2, yaw_deg: Floats2, limit_w: Floats, power_w: Floats2, speeds: Floats2
+    ) -> None: ...
 
 
-def sheared_inflow(farm: Farm, grid: Floats) -> tuple[Floats2, Floats2]:
-    """Grid rows by turbines: the height, and the free wind there over the reference wind."""
-    flow = farm.core.flow_field
-    hubs = np.array([turbine.hub_height for turbine in farm.core.farm.turbine_map], float)
-    z = hubs + grid[:, None] * farm.diameter_m
-    return z, (z / flow.reference_wind_height) ** flow.wind_shear
+@cache  # numba is quickest to recognise the very same object
+def _dtype(rotor_type: type, size: int) -> np.dtype:
+    arrays = {Floats: (float, (size,)), Floats2: (float, (size, size))}
+    hints = get_type_hints(rotor_type, include_extras=True)
+    return np.dtype([(name, arrays.get(hint, hint)) for name, hint in hints.items()], align=True)
 
 
-def density_factor(farm: Farm, curve: dict[str, Any]) -> float:
-    """Scales a wind speed to the one with the same power at the curve's own air density."""
-    return (farm.core.flow_field.air_density / curve["ref_air_density"]) ** (1 / 3)
-
-
-def curve_tables(farm: Farm) -> tuple[np.ndarray, list[int]]:
-    """Speed, power and thrust for each type, padded to one length, and each turbine's type."""
-    distinct = {id(curve): curve for curve in farm.curves}
-    longest = max(len(curve["power"]) for curve in distinct.values())
-    tables = []
-    for curve in distinct.values():
-        table = np.array(
-            [curve["wind_speed"], 1000 * np.asarray(curve["power"]), curve["thrust_coefficient"]],
-            float,
-        )
-        tables.append(np.pad(table, ((0, 0), (0, longest - table.shape[1])), mode="edge"))
-    numbers = {key: number for number, key in enumerate(distinct)}
-    return np.array(tables), [numbers[id(curve)] for curve in farm.curves]
+def _join_curves(farm: Farm, rotors: Records[Rotor]) -> Records[CurvePoint]:
+    """The curves of all turbine types, end to end. Gives each rotor its span of them."""
+    points: list[tuple[float, float, float]] = []
+    spans = {}
+    for key, curve in {id(curve): curve for curve in farm.curves}.items():
+        power_w = 1000 * np.asarray(curve["power"])
+        spans[key] = len(points), len(points) + len(power_w) - 1
+        points += zip(curve["wind_speed"], power_w, curve["thrust_coefficient"], strict=True)
+    rotors["curve_first"], rotors["curve_last"] = np.transpose([spans[id(c)] for c in farm.curves])
+    return np.array(points, CurvePoint.dtype)

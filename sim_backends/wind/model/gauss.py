@@ -1,87 +1,124 @@
-"""The Gaussian wake of a yawed rotor (Bastankhah and Porté-Agel 2016, J. Fluid Mech. 806, 506)."""
+"""The Gaussian wake of a yawed rotor (Bastankhah and Porté-Agel 2016, J. Fluid Mech. 806, 506).
+
+The numbers within the equations are those of FLORIS's `gauss` velocity and deflection models.
+"""
 
 import math
+from typing import NamedTuple
 
-from wakegrid.controller.numerics.arrays import Floats
 from wakegrid.controller.numerics.compiled import inline
+from wakegrid.controller.numerics.records import Record
 
-# Places in the `model` array. Deficit and deflection each have their own alpha, beta, ka and kb.
-DEFICIT, DEFLECTION = 0, 4
-AD, BD, DM, VEER = range(8, 12)
 
-Shape = tuple[float, float, float, float, float]
-Path = tuple[float, float, float, float, float, float, float]
+class GaussParameters(Record):
+    """Under FLORIS's names."""
+
+    alpha: float  # how much turbulence shortens the potential core
+    beta: float  # how much thrust does
+    ka: float  # the far wake grows by ka · turbulence + kb per metre
+    kb: float
+    deflection_alpha: float  # the deflection has its own copy of those four
+    deflection_beta: float
+    deflection_ka: float
+    deflection_kb: float
+    ad: float  # even without yaw, the centre drifts by ad + bd · distance
+    bd: float
+    dm: float  # a factor on the skew angle
+    veer_rad: float
+
+
+class GaussSource(NamedTuple):
+    diameter: float
+    thrust: float
+    cos_yaw: float
+    steered_rad: float  # the yaw that deflects the wake, which includes secondary steering
+    cos_steered: float
+    cos_veer: float
+    mixing: float  # turbulence from yaw-added recovery, which does not affect the deflection
+    induction: float
+
+
+class WakeShape(NamedTuple):
+    core_length: float
+    growth: float
+    width_at_rotor: float
+    width: float  # at the core's end
+    height: float
+
+
+class WakePath(NamedTuple):
+    core_length: float
+    growth: float
+    width: float  # at the core's end
+    height: float
+    slope: float  # of the centre line, within the core
+    far_scale: float  # of the deflection beyond the core
+    root_thrust: float
 
 
 @inline
-def _core_length(model: Floats, part: int, base: float, root: float, turbulence: float) -> float:
+def _core_length(alpha: float, beta: float, base: float, root: float, turbulence: float) -> float:
     """Where the potential core ends and the far wake begins (equation 7.3)."""
-    return base / (math.sqrt(2) * (4 * model[part] * turbulence + 2 * model[part + 1] * (1 - root)))
+    return base / (math.sqrt(2) * (4 * alpha * turbulence + 2 * beta * (1 - root)))
 
 
 @inline
-def wake_shape(
-    model: Floats,
-    diameter: float,
-    thrust: float,
-    cos_yaw: float,
-    cos_veer: float,
-    turbulence: float,
-) -> Shape:
-    """Core length, growth rate, width at the rotor, and width and height at the core's end."""
+def wake_shape(model: GaussParameters, source: GaussSource, turbulence: float) -> WakeShape:
+    diameter, thrust, cos_yaw = source.diameter, source.thrust, source.cos_yaw
+    turbulence += source.mixing
     root = math.sqrt(1 - thrust)
-    length = _core_length(model, DEFICIT, diameter * cos_yaw * (1 + root), root, turbulence)
-    growth = model[DEFICIT + 2] * turbulence + model[DEFICIT + 3]
+    base = diameter * cos_yaw * (1 + root)
+    length = _core_length(model.alpha, model.beta, base, root, turbulence)
+    growth = model.ka * turbulence + model.kb
     height = diameter / math.sqrt(8)
     at_rotor = 0.501 * diameter * math.sqrt(thrust / 2)
-    return length, growth, at_rotor, height * cos_yaw * cos_veer, height
+    return WakeShape(length, growth, at_rotor, height * cos_yaw * source.cos_veer, height)
 
 
 @inline
-def widths(shape: Shape, downwind: float) -> tuple[float, float]:
+def widths(shape: WakeShape, downwind: float) -> tuple[float, float]:
     """The wake's standard deviations across the wind and upward."""
-    length, growth, at_rotor, width, height = shape
-    if downwind >= length:
-        return growth * (downwind - length) + width, growth * (downwind - length) + height
-    share = downwind / length
-    return at_rotor + share * (width - at_rotor), at_rotor + share * (height - at_rotor)
+    if downwind >= shape.core_length:
+        grown = shape.growth * (downwind - shape.core_length)
+        return grown + shape.width, grown + shape.height
+    share, start = downwind / shape.core_length, shape.width_at_rotor
+    return start + share * (shape.width - start), start + share * (shape.height - start)
 
 
 @inline
-def wake_path(
-    model: Floats,
-    diameter: float,
-    thrust: float,
-    yaw: float,
-    cos_yaw: float,
-    cos_veer: float,
-    turbulence: float,
-) -> Path:
-    """The constants of the wake's centre line, for a yaw in radians (equations 6.12 and 7.4)."""
+def wake_path(model: GaussParameters, source: GaussSource, turbulence: float) -> WakePath:
+    """The constants of the wake's centre line (equations 6.12 and 7.4)."""
+    diameter, thrust, cos_yaw = source.diameter, source.thrust, source.cos_steered
     root, yawed_root = math.sqrt(1 - thrust), math.sqrt(1 - thrust * cos_yaw)
     base = diameter * cos_yaw * (1 + yawed_root)
-    length = _core_length(model, DEFLECTION, base, root, turbulence)
-    growth = model[DEFLECTION + 2] * turbulence + model[DEFLECTION + 3]
+    length = _core_length(model.deflection_alpha, model.deflection_beta, base, root, turbulence)
+    growth = model.deflection_ka * turbulence + model.deflection_kb
     height = diameter / 2 * math.sqrt((1 + yawed_root) / (2 * (1 + root)))
-    width = height * cos_yaw * cos_veer
-    skew = -model[DM] * 0.3 * yaw / cos_yaw * (1 - yawed_root)
+    width = height * cos_yaw * source.cos_veer
+    skew = -model.dm * 0.3 * source.steered_rad / cos_yaw * (1 - yawed_root)
     slowing = 1 - root
     energy = slowing * slowing - 3 * math.exp(1 / 12) * slowing + 3 * math.exp(1 / 3)
-    reach = skew * energy / 5.2 * math.sqrt(width * height / thrust) / growth
-    return length, growth, width, height, math.tan(skew), reach, math.sqrt(thrust)
+    far_scale = skew * energy / 5.2 * math.sqrt(width * height / thrust) / growth
+    return WakePath(length, growth, width, height, math.tan(skew), far_scale, math.sqrt(thrust))
 
 
 @inline
-def deflection(model: Floats, path: Path, downwind: float) -> float:
-    length, growth, width, height, slope, reach, root_thrust = path
-    drift = model[AD] + model[BD] * downwind
-    if downwind <= length:
-        return slope * downwind + drift
-    grown = growth * (downwind - length)
+def deflection(model: GaussParameters, path: WakePath, downwind: float) -> float:
+    drift = model.ad + model.bd * downwind
+    if downwind <= path.core_length:
+        return path.slope * downwind + drift
+    grown, width, height = path.growth * (downwind - path.core_length), path.width, path.height
     spread = 1.6 * math.sqrt((grown + width) * (grown + height) / (width * height))
-    above = (1.6 + root_thrust) * (spread - root_thrust)
-    below = (1.6 - root_thrust) * (spread + root_thrust)
-    return slope * length + reach * math.log(above / below) + drift
+    above = (1.6 + path.root_thrust) * (spread - path.root_thrust)
+    below = (1.6 - path.root_thrust) * (spread + path.root_thrust)
+    return path.slope * path.core_length + path.far_scale * math.log(above / below) + drift
+
+
+@inline
+def deflection_bound(model: GaussParameters, path: WakePath, downwind: float) -> float:
+    """No less than the size of `deflection`, and quicker, as it takes no logarithm."""
+    far = abs(path.far_scale) * 2 * path.root_thrust / (1.6 - path.root_thrust)
+    return abs(path.slope) * path.core_length + far + abs(model.ad + model.bd * downwind)
 
 
 @inline

@@ -6,74 +6,130 @@ velocities are linear in the circulations, so the coefficients here depend on ge
 """
 
 import math
-from typing import Any
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3
-from wakegrid.controller.numerics.compiled import inline
+from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, Ints
+from wakegrid.controller.numerics.compiled import inline, jit
+from wakegrid.controller.numerics.records import Records
+from wakegrid.sim_backends.wind.model.rotor_kernel import Rotor, RotorGrid, jit_in_place
 
-# Columns of the `turbines` array that describe the rotor.
-DIAMETER, HUB, TOP, BOTTOM = range(4)  # TOP and BOTTOM: wind at the tips over wind at the hub
-CORE_RADIUS_D = 0.2
+CORE_RADIUS_D = 0.2  # FLORIS's `eps_gain`
+MIXING_LENGTH_D = 1 / 8  # FLORIS's `lmda`: the mixing length far above the ground
+VON_KARMAN = 0.41  # FLORIS's `kappa`
 OFF_AXIS_M = 0.001  # FLORIS moves every point this far, off the vortices' singular axes
-CORE_REACH = 6.1  # core radii, beyond which a core changes the velocity by less than 1e-16
+CORE_REACH = 6.1  # ours: core radii, beyond which a core changes the velocity by less than 1e-16
+
+
+class GchRotor(Rotor):
+    tip_speed_ratio: float
+    top_wind: float  # the free wind at the upper tip, over that at the hub
+    bottom_wind: float
+    own_pair: float  # the mean crosswind here from its own pair, per unit of circulation
+    own_hub: float
+    gradient: Floats  # of the free wind with height, at each row, over the farm's mean wind
+    turbulence: Floats  # in each column of the grid
+
+
+class VortexTable(NamedTuple):
+    """Velocities per unit of circulation: for each source, at itself and each rotor behind it."""
+
+    crosswind_by_pair: Floats  # the mean over the rotor
+    crosswind_by_hub: Floats
+    vertical_by_pair: Floats2  # a row for each rotor point
+    vertical_by_hub: Floats2
+
+
+def empty_table(count: int, size: int) -> Floats3:
+    """One array, which is quicker to pass to a kernel than four. See `table_parts`."""
+    return np.zeros((2, 1 + size**2, count * (count + 1) // 2))
 
 
 @inline
-def swirl(across: float, up: float, core_m: float) -> float:
-    """Tangential speed over radius, of a Lamb-Oseen vortex with unit circulation."""
-    radius2 = across * across + up * up
-    return (1 - math.exp(-radius2 / (core_m * core_m))) / (2 * math.pi * radius2)
+def table_parts(table: Floats3) -> VortexTable:
+    return VortexTable(table[0, 0], table[1, 0], table[0, 1:], table[1, 1:])
 
 
-def own_crossflow(diameter: float, top: float, bottom: float, grid: Floats) -> tuple[float, float]:
-    """Mean crosswind velocity over a rotor from its own vortex pair, and from its hub vortex."""
-    across, up = np.meshgrid(grid * diameter + OFF_AXIS_M, grid * diameter + OFF_AXIS_M)
+def describe_rotors(rotors: Records[GchRotor], shear: float, grid: RotorGrid) -> None:
+    sizes = zip(rotors["diameter_m"].tolist(), rotors["hub_m"].tolist(), strict=True)
+    found = np.transpose([_own_vortices(diameter, hub, shear, grid) for diameter, hub in sizes])
+    rotors["top_wind"], rotors["bottom_wind"], rotors["own_pair"], rotors["own_hub"] = found
+
+
+@lru_cache
+def _own_vortices(diameter: float, hub: float, shear: float, grid: RotorGrid) -> tuple[float, ...]:
+    top, bottom = (((hub + tip) / hub) ** shear for tip in (diameter / 2, -diameter / 2))
+    points, core = [each * diameter + OFF_AXIS_M for each in grid], CORE_RADIUS_D * diameter
+
+    def crosswind(across: float, up: float) -> float:
+        """Of a Lamb-Oseen vortex with unit circulation."""
+        radius2 = across * across + up * up
+        return up * ((1 - math.exp(-radius2 / (core * core))) / (2 * math.pi * radius2))
 
     def mean(height: float) -> float:
-        rise = up - height
-        each = np.vectorize(swirl.py_func)  # type: ignore[attr-defined]
-        return float(np.mean(rise * each(across, rise, CORE_RADIUS_D * diameter)))
+        return float(np.mean([crosswind(y, z - height) for z in points for y in points]))
 
-    return top * mean(diameter / 2) - bottom * mean(-diameter / 2), mean(0.0)
+    return top, bottom, top * mean(diameter / 2) - bottom * mean(-diameter / 2), mean(0.0)
 
 
-@inline
-def fill_coefficients(
-    source: int,
+@jit
+def arrange(
     x: Floats,
     y: Floats,
-    rotors: Floats2,
-    heights: Floats3,
-    grid: Any,
-    out: Floats2,
+    rotors: Records[GchRotor],
+    upwind_first: Ints,
+    grid: RotorGrid,
+    table: Floats3,
+) -> None:
+    """Move the rotors to `x` and `y`, and fill the table, for the sources from upwind."""
+    size, count, start = len(grid), len(x), 0
+    # Copies in downwind order, because loops over contiguous values vectorise.
+    xs, ys, diameters = np.empty(count), np.empty(count), np.empty(count)
+    zs, gradients = np.empty((size, count)), np.empty((size, count))
+    for place, i in enumerate(upwind_first):
+        rotor = rotors[i]
+        rotor.x_m, rotor.y_m = x[i], y[i]
+        xs[place], ys[place], diameters[place] = x[i], y[i], rotor.diameter_m
+        for row in range(size):
+            zs[row, place], gradients[row, place] = rotor.height_m[row], rotor.gradient[row]
+    for place, i in enumerate(upwind_first):
+        behind = xs[place:], ys[place:], diameters[place:]
+        _fill(rotors[i], *behind, zs, gradients, grid, table_parts(table), start)
+        start += count - place
+
+
+@jit_in_place
+def _fill(
+    source: GchRotor,
+    xs: Floats,
+    ys: Floats,
+    diameters: Floats,
+    heights: Floats2,
+    gradients: Floats2,
+    grid: RotorGrid,
+    table: VortexTable,
     start: int,
 ) -> None:
-    """What `source` induces at itself and each turbine after it, into `out[:, start:]`.
-
-    Arrays are in downwind order. Rows 0 and 1 are the mean crosswind velocity per unit of the
-    pair's and the hub's circulation; then come the two for the vertical velocity at each point.
-    """
-    size, count = len(grid), len(x) - source
-    diameter, hub = rotors[DIAMETER, source], rotors[HUB, source]
-    top, bottom = rotors[TOP, source], rotors[BOTTOM, source]
-    core2, mixing_m = (CORE_RADIUS_D * diameter) ** 2, diameter / 8
-    v_pair, v_hub = out[0, start : start + count], out[1, start : start + count]
+    """What `source` induces at the last `len(xs)` rotors: v is the crosswind, and w is vertical."""
+    size, count, span = len(grid), len(xs), slice(start, start + len(xs))
+    diameter, hub = source.diameter_m, source.hub_m
+    top, bottom = source.top_wind, source.bottom_wind
+    core2, mixing_m = (CORE_RADIUS_D * diameter) ** 2, MIXING_LENGTH_D * diameter
+    v_pair, v_hub = table.crosswind_by_pair[span], table.crosswind_by_hub[span]
     v_pair[:], v_hub[:] = 0.0, 0.0
-    xs, ys, diameters = x[source:], y[source:], rotors[DIAMETER, source:]
     for row in range(size):
-        zs, gradient = heights[0, row, source:], heights[2, row, source:]
+        zs, gradient = heights[row, -count:], gradients[row, -count:]
         for column in range(size):
-            point = 2 + 2 * (column * size + row)
-            w_pair, w_hub = out[point, start : start + count], out[point + 1, start : start + count]
-            side = grid[column]
+            point, side = column * size + row, grid[column]
+            w_pair, w_hub = table.vertical_by_pair[point, span], table.vertical_by_hub[point, span]
             # First without cores, in a loop that vectorises; then again for the few near ones.
             for j in range(count):
                 across = ys[j] + side * diameters[j] - ys[0] + OFF_AXIS_M
                 decay = _decay(xs[j] - xs[0], zs[j], gradient[j], mixing_m, core2)
                 if across * across < CORE_REACH**2 * core2:
-                    across, decay = 1e6, 0.0
+                    across, decay = 1e6, 0.0  # anywhere off the axis, as it counts for nothing
                 v1, v2, w1, w2 = _induced(across, zs[j], hub, diameter, top, bottom, 0.0)
                 v_pair[j] += v1 * decay / size**2
                 v_hub[j] += v2 * decay / size**2
@@ -91,7 +147,7 @@ def fill_coefficients(
 @inline
 def _decay(downwind: float, z: float, gradient: float, mixing_m: float, core2: float) -> float:
     """Vortices spread by an eddy viscosity, from Prandtl's mixing length and the shear."""
-    length, scale = 0.41 * z * mixing_m, mixing_m + 0.41 * z
+    length, scale = VON_KARMAN * z * mixing_m, mixing_m + VON_KARMAN * z
     still = core2 * scale * scale
     return still / (4 * length * length * gradient * downwind + still)
 

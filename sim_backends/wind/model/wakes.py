@@ -11,9 +11,10 @@ from wakegrid.controller.numerics.arrays import Floats, Floats2
 from wakegrid.sim_backends.wind.model import empirical, gch
 from wakegrid.sim_backends.wind.model.farm import Farm
 from wakegrid.sim_backends.wind.model.rotor_kernel import CALM_MS
+from wakegrid.sim_backends.wind.model.winds import DIRECTION, SPEED, TRIAL_WIND, TURBULENCE
 
-_BATCH_TURBINES = 20_000  # cases times turbines in one call to FLORIS
-_NO_LIMIT_W, _STOPPED_W = 1e12, 0.001  # FLORIS's own markers
+_BATCH_TURBINES = 20_000  # ours, to bound memory: cases times turbines in one call to FLORIS
+_NO_LIMIT_W, _STOPPED_W = 1e12, 0.001  # FLORIS's POWER_SETPOINT_DEFAULT and _DISABLED
 
 
 class Wakes(Protocol):
@@ -53,9 +54,7 @@ def wakes_for(farm: Farm) -> Wakes:
 
 def why_not_compiled(farm: Farm) -> str | None:
     """Why this farm has to run in FLORIS itself, or None if a compiled engine covers it."""
-    return (
-        empirical.unsupported_reason(farm) if _is_empirical(farm) else gch.unsupported_reason(farm)
-    )
+    return (empirical if _is_empirical(farm) else gch).unsupported_reason(farm)
 
 
 def _is_empirical(farm: Farm) -> bool:
@@ -71,7 +70,7 @@ class FlorisWakes(Wakes):
         self._winds = np.zeros((0, 3))
         self._can_limit = False
         try:
-            self.powers(np.array([[270.0, 8.0, 0.06]]), np.zeros((1, len(farm.names))))
+            self.powers(np.array([TRIAL_WIND]), np.zeros((1, len(farm.names))))
         except Exception as error:
             raise InputError(f"{farm.path}: FLORIS cannot run this farm: {error}") from None
 
@@ -87,10 +86,8 @@ class FlorisWakes(Wakes):
             rows = slice(first, first + size)
             power_w[rows] = self._run(winds[rows], yaw_deg[rows], limit_w)
             if rotor_speed_ms is not None:
-                speeds = winds[rows, 1:2]
-                rotor_speed_ms[rows] = np.where(
-                    speeds < CALM_MS, speeds, self._model.turbine_average_velocities
-                )
+                free, found = winds[rows, SPEED, None], self._model.turbine_average_velocities
+                rotor_speed_ms[rows] = np.where(free < CALM_MS, free, found)
         return power_w
 
     def _run(self, winds: Floats2, yaw_deg: Floats2, limit_w: Floats | None) -> Floats2:
@@ -108,7 +105,8 @@ class FlorisWakes(Wakes):
         with np.errstate(all="ignore"):
             self._model.run()
             power_w = self._model.get_turbine_powers()
-        return np.where((winds[:, 1] < CALM_MS)[:, None] | (setpoints == _STOPPED_W), 0.0, power_w)
+        calm = winds[:, SPEED, None] < CALM_MS
+        return np.where(calm | (setpoints == _STOPPED_W), 0.0, power_w)
 
     def _set_winds(self, winds: Floats2) -> None:
         varying = self.farm.config["flow_field"].get("heterogeneous_inflow_config")
@@ -118,9 +116,9 @@ class FlorisWakes(Wakes):
             }
         self._model.reset_operation()
         self._model.set(
-            wind_directions=winds[:, 0].astype(float),
-            wind_speeds=np.maximum(winds[:, 1], CALM_MS),
-            turbulence_intensities=winds[:, 2].astype(float),
+            wind_directions=winds[:, DIRECTION].astype(float),
+            wind_speeds=np.maximum(winds[:, SPEED], CALM_MS),
+            turbulence_intensities=winds[:, TURBULENCE].astype(float),
             heterogeneous_inflow_config=varying,
         )
         self._winds = winds.copy()
