@@ -8,8 +8,9 @@ from wakegrid.controller.api.saved import Saved
 from wakegrid.controller.numerics.arrays import Floats2, Floats3, Ints
 from wakegrid.sim_backends.wind.model.farm import Farm
 
-SLOWEST_MS = 3.0  # wakes travel at least this fast, which bounds the history
-BAND_DIAMETERS, BAND_PERIODS = 2.0, 0.25  # a band is as deep as the larger of these
+SLOWEST_MS = 3.0  # ours, near cut-in: wakes travel at least this fast, which bounds the history
+# Ours: a band is as deep as the larger of these. Each costs a solve, and deeper ones blur delays.
+BAND_DIAMETERS, BAND_PERIODS = 2.0, 0.25
 
 
 class Travel(Saved):
@@ -24,7 +25,7 @@ class Travel(Saved):
     def __init__(self, farm: Farm, runs: int, period_s: float) -> None:
         self._farm, self._period_s = farm, period_s
         across_m = math.hypot(np.ptp(farm.x_m), np.ptp(farm.y_m))
-        length = int(across_m / SLOWEST_MS / period_s) + 3
+        length = int(across_m / SLOWEST_MS / period_s) + 3  # with now, and interpolation's margin
         self._history = np.zeros((runs, length, len(farm.names)))  # a ring
         self._count = 0
         self._turbines = np.arange(len(farm.names))
@@ -40,9 +41,9 @@ class Travel(Saved):
             history[:] = offsets_deg[:, None]
         history[:, now % length], self._count = offsets_deg, now + 1
         period_m = max(speed_ms, SLOWEST_MS) * self._period_s
-        x = self._farm.rotated(direction_deg)[0]
+        x, _ = self._farm.rotated(direction_deg)
         depth_m = max(self._shallowest_m, BAND_PERIODS * period_m)
-        band = np.unique((x - x.min()) // depth_m, return_inverse=True)[1]
+        _, band = np.unique((x - x.min()) // depth_m, return_inverse=True)
         centres = np.bincount(band, x) / np.bincount(band)
         upwind = band < np.arange(len(centres))[:, None]
         lag = np.where(upwind, (centres[:, None] - x) / period_m, 0.0)

@@ -6,10 +6,10 @@ from wakegrid.controller.numerics.arrays import Floats, Floats2
 from wakegrid.sim_backends.wind.model.scatter import mean_powers
 from wakegrid.sim_backends.wind.model.wakes import Wakes
 
-MAX_YAW_DEG = 80.0  # the models fail at 90°, which a drive can lag by when the wind swings
+MAX_YAW_DEG = 80.0  # ours: the models fail at 90°, which a drive can lag by when the wind swings
 
 
-class _Wrapped(Wakes):
+class _BoundedYaw(Wakes):
     def __init__(self, wakes: Wakes) -> None:
         self._wakes, self.farm, self.engine = wakes, wakes.farm, wakes.engine
 
@@ -26,11 +26,11 @@ class _Wrapped(Wakes):
         return self._wakes.powers(winds, yaw_deg, rotor_speed_ms, limit_w)
 
 
-class TrueWakes(_Wrapped):
+class TrueWakes(_BoundedYaw):
     """Means over the spread of directions, in each of which a limited turbine has no yaw."""
 
     def __init__(self, wakes: Wakes, spread_deg: float) -> None:
-        super().__init__(_Wrapped(wakes))
+        super().__init__(_BoundedYaw(wakes))
         self.spread_deg = spread_deg
 
     def powers(

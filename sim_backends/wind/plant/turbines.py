@@ -1,23 +1,25 @@
 """One period of a realistic farm, from commands to readings, with greedy control beside it."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from wakegrid.controller.api.results import Results
 from wakegrid.controller.api.saved import Saved
 from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
 from wakegrid.sim_backends.wind.model.wakes import Wakes
+from wakegrid.sim_backends.wind.model.winds import TRIAL_WIND
 from wakegrid.sim_backends.wind.plant.inflow import Wind
 from wakegrid.sim_backends.wind.plant.options import FlorisOptions
 from wakegrid.sim_backends.wind.plant.outages import Outages
 from wakegrid.sim_backends.wind.plant.sensors import Sensors
 from wakegrid.sim_backends.wind.plant.travel import Travel
-from wakegrid.sim_backends.wind.plant.yaw_drive import STARTS, TRAVEL, YawDrives
+from wakegrid.sim_backends.wind.plant.yaw_drive import YawDrives
 
 OURS, GREEDY = range(2)  # greedy has drives and wakes of its own, and always commands zero
+# Rows of the readings, as the plant lists its signals. The last three are there only if needed.
+POWER, OFFSET, WIND_SPEED, WIND_DIRECTION, STATUS, LIMIT, HEADING = *range(6), -1
 
 
 class Turbines(Saved):
@@ -38,31 +40,33 @@ class Turbines(Saved):
         self.extra_signals: tuple[str, ...] = ("status", "power_limit_w") if self._outages else ()
         self.extra_signals += ("heading_deg",) if self._drives else ()
         if self._outages:  # a farm that cannot be limited is refused now, not at the first stop
-            wind, zeros = np.array([[270.0, 8.0, 0.06]]), np.zeros((1, count))
+            wind, zeros = np.array([TRIAL_WIND]), np.zeros((1, count))
             wakes.powers(wind, zeros, None, zeros[0])
 
     def advance(self, time_s: float, wind: Wind, readings: Floats2) -> tuple[float, float]:
         """Fill `readings`. Returns the farm's true power and greedy's, NaN in a gap."""
-        sensors = self._sensors
+        sensors, (direction, _, _) = self._sensors, wind
         if time_s:
             sensors.drift()
         limit_w = self._outages.limits_w(time_s) if self._outages else None
-        if math.isnan(wind[0]):
+        if math.isnan(direction):
             self._settle()
             readings[:] = np.nan
             return math.nan, math.nan
         asked = self._commands
         if limit_w is not None:
             limited, stopped = np.isfinite(limit_w), limit_w == 0
-            readings[4], readings[5] = ~stopped, np.where(limited & ~stopped, limit_w, np.nan)
+            readings[STATUS] = ~stopped
+            readings[LIMIT] = np.where(limited & ~stopped, limit_w, np.nan)
             asked, limit_w = np.where(limited, 0.0, asked), limit_w if limited.any() else None
-        offsets, readings[1] = asked + sensors.vane_bias_deg, asked[OURS]
+        offsets, readings[OFFSET] = asked + sensors.vane_bias_deg, asked[OURS]
         if self._drives:
-            offsets = self._drives.follow(wind[0], offsets)
-            readings[1] = offsets[OURS] - sensors.vane_bias_deg
-            readings[-1] = (wind[0] + sensors.north_bias_deg - readings[1]) % 360
+            offsets = self._drives.follow(direction, offsets)
+            readings[OFFSET] = offsets[OURS] - sensors.vane_bias_deg
+            readings[HEADING] = (direction + sensors.north_bias_deg - readings[OFFSET]) % 360
         power_w, speed_ms, greedy_w = self._solve(wind, offsets, limit_w)
-        readings[3], readings[2], readings[0] = sensors.measure(wind[0], speed_ms, power_w)
+        measured = sensors.measure(direction, speed_ms, power_w)
+        readings[WIND_DIRECTION], readings[WIND_SPEED], readings[POWER] = measured
         return float(power_w.sum()), float(greedy_w.sum())
 
     def reset(self) -> None:
@@ -71,9 +75,9 @@ class Turbines(Saved):
 
     def report(self, results: Results, hours: float) -> None:
         if self._drives and hours:
-            travel, starts = self._drives.drives[[TRAVEL, STARTS], OURS].mean(axis=1) / hours
-            results.figures["true_yaw_travel_deg_per_hour"] = travel
-            results.figures["true_motor_starts_per_hour"] = starts
+            rows = self._drives.rows
+            results.figures["true_yaw_travel_deg_per_hour"] = rows.travel_deg[OURS].mean() / hours
+            results.figures["true_motor_starts_per_hour"] = rows.starts[OURS].mean() / hours
 
     def _settle(self) -> None:
         for part in (self._drives, self._travel):
@@ -84,11 +88,11 @@ class Turbines(Saved):
         self, wind: Wind, offsets: Floats2, limit_w: Floats | None
     ) -> tuple[Floats, Floats, Floats]:
         """Our powers and rotor speeds, and greedy's powers."""
-        cases = offsets
-        ours: Any = OURS  # the case that holds each turbine's answer
-        greedy: Any = GREEDY
+        cases, (direction, speed, _) = offsets, wind
+        ours: int | Ints = OURS  # the case that holds each turbine's answer
+        greedy: int | Ints = GREEDY
         if self._travel:
-            seen, band = self._travel.seen(wind[0], wind[1], offsets)
+            seen, band = self._travel.seen(direction, speed, offsets)
             cases = seen.reshape(-1, len(band))
             fresh = np.append(True, (cases[1:] != cases[:-1]).any(axis=1))  # repeats share a case
             cases, (ours, greedy) = cases[fresh], (fresh.cumsum() - 1).reshape(2, -1)[:, band]

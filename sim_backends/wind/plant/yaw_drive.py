@@ -1,18 +1,20 @@
 """Each turbine's own yaw controller: a filter, a deadband and a rate."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from wakegrid.controller.api.options import Options
 from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.numerics.arrays import Floats2, Floats3
-from wakegrid.controller.numerics.compiled import jit
+from wakegrid.controller.numerics.angles import wrapped
+from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.controller.numerics.compiled import in_place
 
-SUBSTEP_S = 2.0
-MAX_SUBSTEPS = 1800
-OFFSET, TURNING, TRAVEL, STARTS = range(4)  # rows of the drives' state
+SUBSTEP_S = 2.0  # ours: well below the default filter's time constant
+MAX_SUBSTEPS = 1800  # ours: a period of over an hour takes longer sub-steps, not more of them
+ROUNDING_DEG = 1e-9  # ours: so that an error of exactly the deadband does not start the motor
 
 
 class YawControllerOptions(Options):
@@ -23,6 +25,15 @@ class YawControllerOptions(Options):
     rate_deg_s: float = Field(default=0.3, gt=0)
 
 
+class DriveRows(NamedTuple):
+    """Rows, not records, so that the loop over the drives vectorises."""
+
+    offset_deg: Floats
+    turning: Floats  # 1 or −1 while the motor runs, and otherwise 0
+    travel_deg: Floats
+    starts: Floats
+
+
 class YawDrives(Saved):
     """Drives in the same wind, as an array of `shape`. All offsets here are true ones."""
 
@@ -31,59 +42,58 @@ class YawDrives(Saved):
     def __init__(
         self, options: YawControllerOptions, shape: tuple[int, int], period_s: float
     ) -> None:
-        self._substeps = min(math.ceil(period_s / SUBSTEP_S), MAX_SUBSTEPS)
-        step_s = period_s / self._substeps
+        substeps = min(math.ceil(period_s / SUBSTEP_S), MAX_SUBSTEPS)
+        step_s = period_s / substeps
         kept = math.exp(-step_s / options.filter_s) if options.filter_s else 0.0
-        self._settings = (kept, float(options.deadband_deg), options.rate_deg_s * step_s)
-        self.drives = np.zeros((STARTS + 1, *shape))
+        self._settings = (substeps, kept, float(options.deadband_deg), options.rate_deg_s * step_s)
+        self.drives = np.zeros((len(DriveRows._fields), *shape))
+        self.rows, self._flat = DriveRows(*self.drives), self.drives.reshape(len(self.drives), -1)
         self._direction_deg: float | None = None
         self._lag_deg = 0.0  # the direction less its filtered value
-        _follow(self.drives, np.zeros(shape), 0.0, 0.0, 0, *self._settings)  # compile now
 
     def follow(self, direction_deg: float, wanted_deg: Floats2) -> Floats2:
         """The offsets after a period in which the wind turns evenly to `direction_deg`."""
         if self._direction_deg is None:
-            self.drives[OFFSET], self.drives[TURNING], self._lag_deg = wanted_deg, 0.0, 0.0
+            self.rows.offset_deg[:], self.rows.turning[:], self._lag_deg = wanted_deg, 0.0, 0.0
         else:
-            veer = ((direction_deg - self._direction_deg + 180) % 360 - 180) / self._substeps
+            change_deg = direction_deg - self._direction_deg
             self._lag_deg = _follow(
-                self.drives, wanted_deg, veer, self._lag_deg, self._substeps, *self._settings
+                self._flat, wanted_deg.ravel(), change_deg, self._lag_deg, *self._settings
             )
         self._direction_deg = direction_deg
-        return self.drives[OFFSET].copy()
+        return self.rows.offset_deg.copy()
 
     def reset(self) -> None:
         """The next period starts settled."""
         self._direction_deg = None
 
 
-@jit
+@in_place
 def _follow(
-    drives: Floats3,
-    wanted: Floats2,
-    veer: float,
+    rows: Floats2,
+    wanted: Floats,
+    change: float,
     lag: float,
     substeps: int,
     kept: float,
     deadband: float,
     reach: float,
 ) -> float:
-    """`veer` and `reach` are degrees per sub-step. Returns the filter's new lag."""
+    """In each sub-step the filter keeps `kept` of its lag, and a motor can turn by `reach`.
+
+    `change` is the wind's turn over the whole period. Returns the filter's new lag.
+    """
+    drives, veer = DriveRows(rows[0], rows[1], rows[2], rows[3]), wrapped(change) / substeps
     for _ in range(substeps):
         lag = (lag + veer) * kept
-        for row in range(wanted.shape[0]):
-            for i in range(wanted.shape[1]):
-                offset = drives[OFFSET, row, i] + veer
-                if abs(offset) > 180:
-                    offset -= math.copysign(360.0, offset)
-                error, turning = offset - lag - wanted[row, i], drives[TURNING, row, i]
-                if abs(error) > 180:
-                    error -= math.copysign(360.0, error)
-                if turning * error <= 0:
-                    turning = math.copysign(1.0, error) if abs(error) > deadband + 1e-9 else 0.0
-                    drives[STARTS, row, i] += abs(turning)
-                move = turning * min(abs(error), reach)
-                drives[OFFSET, row, i] = offset - move
-                drives[TURNING, row, i] = turning if abs(error) > reach else 0.0
-                drives[TRAVEL, row, i] += abs(move)
+        for i in range(len(wanted)):
+            offset, turning = wrapped(drives.offset_deg[i] + veer), drives.turning[i]
+            error = wrapped(offset - lag - wanted[i])
+            if turning * error <= 0:
+                turning = math.copysign(1.0, error) if abs(error) > deadband + ROUNDING_DEG else 0.0
+                drives.starts[i] += abs(turning)
+            move = turning * min(abs(error), reach)
+            drives.offset_deg[i] = offset - move
+            drives.turning[i] = turning if abs(error) > reach else 0.0
+            drives.travel_deg[i] += abs(move)
     return lag
