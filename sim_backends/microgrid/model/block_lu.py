@@ -6,17 +6,42 @@ arithmetic. There is no pivoting between blocks: a power-flow Jacobian does not 
 
 import heapq
 from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats2, Ints, Ints2
+from wakegrid.controller.numerics.arrays import Floats2, Ints
 from wakegrid.controller.numerics.compiled import inline
+from wakegrid.controller.numerics.records import Record, Records
+
+if TYPE_CHECKING:
+    Index = int
+else:
+    Index = np.uint32  # unsigned, which spares numba the check for a negative index
 
 Matrix2 = tuple[float, float, float, float]  # by rows
 
 
+class Pivot(Record):
+    node: Index
+    first: Index  # its span of `links`
+    stop: Index
+
+
+class Coupling(Record):
+    """Between a pivot and a node that is eliminated after it."""
+
+    node: Index
+    lower: Index  # the block in that node's row and the pivot's column
+    upper: Index
+
+
+Pivots = Records[Pivot]
+Links = Records[Coupling]
+
+
 class Pattern:
-    """Matrix2 k is node k's diagonal. Nodes are eliminated fewest neighbours first, `last` last."""
+    """Block k is node k's diagonal. Nodes are eliminated fewest neighbours first, `last` last."""
 
     def __init__(self, count: int, edges: Iterable[tuple[int, int]], last: Collection[int]) -> None:
         neighbours: list[set[int]] = [set() for _ in range(count)]
@@ -41,9 +66,9 @@ class Pattern:
                 neighbours[other].update(later)
                 neighbours[other] -= {other, node}
                 heapq.heappush(queue, (other in last, len(neighbours[other]), other))
-        self.pivots: Ints2 = np.array(pivots)  # node, and its span of `links`
-        self.links: Ints2 = np.array(links, dtype=np.int64).reshape(-1, 3)  # node, lower, upper
-        self.updates: Ints = np.array(updates, dtype=np.int64)
+        self.pivots: Pivots = np.array(pivots, Pivot.dtype)
+        self.links: Links = np.array(links, Coupling.dtype)
+        self.updates: Ints = np.array(updates, np.int64)  # the blocks that elimination changes
         self.size = len(self._places)
 
     def place(self, row: int, column: int) -> int:
@@ -51,68 +76,60 @@ class Pattern:
 
 
 @inline
-def _get(blocks: Floats2, place: int) -> Matrix2:
-    at = np.uint64(place)  # unsigned, which spares the check for a negative index
-    return blocks[at, 0], blocks[at, 1], blocks[at, 2], blocks[at, 3]
+def _get(blocks: Floats2, at: int) -> Matrix2:
+    a, b, c, d = blocks[at]
+    return a, b, c, d
 
 
 @inline
-def put(blocks: Floats2, place: int, block: Matrix2) -> None:
-    at = np.uint64(place)
+def add(blocks: Floats2, at: int, block: Matrix2, sign: float) -> None:
+    (a, b, c, d), (e, f, g, h) = _get(blocks, at), block
+    put(blocks, at, (a + sign * e, b + sign * f, c + sign * g, d + sign * h))
+
+
+@inline
+def put(blocks: Floats2, at: int, block: Matrix2) -> None:
     blocks[at, 0], blocks[at, 1], blocks[at, 2], blocks[at, 3] = block
 
 
 @inline
-def _times(x: Matrix2, y: Matrix2) -> Matrix2:
-    return (
-        x[0] * y[0] + x[1] * y[2],
-        x[0] * y[1] + x[1] * y[3],
-        x[2] * y[0] + x[3] * y[2],
-        x[2] * y[1] + x[3] * y[3],
-    )
+def _times(left: Matrix2, right: Matrix2) -> Matrix2:
+    (a, b, c, d), (e, f, g, h) = left, right
+    return a * e + b * g, a * f + b * h, c * e + d * g, c * f + d * h
 
 
 @inline
-def factor(pivots: Ints2, links: Ints2, updates: Ints, blocks: Floats2) -> None:
+def factor(pivots: Pivots, links: Links, updates: Ints, blocks: Floats2) -> None:
     """In place. A diagonal block is left inverted."""
     update = 0
-    for pivot in range(len(pivots)):
-        node, first, stop = pivots[pivot, 0], pivots[pivot, 1], pivots[pivot, 2]
-        a, b, c, d = _get(blocks, node)
+    for pivot in pivots:
+        a, b, c, d = _get(blocks, pivot.node)
         scale = 1 / (a * d - b * c)
         inverse = (d * scale, -b * scale, -c * scale, a * scale)
-        put(blocks, node, inverse)
-        for row in range(first, stop):
-            lower = _times(_get(blocks, links[row, 1]), inverse)
-            put(blocks, links[row, 1], lower)
-            for column in range(first, stop):
-                old, less = (
-                    _get(blocks, updates[update]),
-                    _times(lower, _get(blocks, links[column, 2])),
-                )
-                put(
-                    blocks,
-                    updates[update],
-                    (old[0] - less[0], old[1] - less[1], old[2] - less[2], old[3] - less[3]),
-                )
+        put(blocks, pivot.node, inverse)
+        for row in range(pivot.first, pivot.stop):
+            lower = _times(_get(blocks, links[row].lower), inverse)
+            put(blocks, links[row].lower, lower)
+            for column in range(pivot.first, pivot.stop):
+                add(blocks, updates[update], _times(lower, _get(blocks, links[column].upper)), -1.0)
                 update += 1
 
 
 @inline
-def substitute(pivots: Ints2, links: Ints2, blocks: Floats2, x: Floats2) -> None:
-    """From a right-hand side, two values for each node, to the solution, in place."""
-    for pivot in range(len(pivots)):
-        u, v = x[pivots[pivot, 0], 0], x[pivots[pivot, 0], 1]
-        for link in range(pivots[pivot, 1], pivots[pivot, 2]):
-            a, b, c, d = _get(blocks, links[link, 1])
-            x[links[link, 0], 0] -= a * u + b * v
-            x[links[link, 0], 1] -= c * u + d * v
-    for pivot in range(len(pivots) - 1, -1, -1):
-        node = pivots[pivot, 0]
-        u, v = x[node, 0], x[node, 1]
-        for link in range(pivots[pivot, 1], pivots[pivot, 2]):
-            a, b, c, d = _get(blocks, links[link, 2])
-            u -= a * x[links[link, 0], 0] + b * x[links[link, 0], 1]
-            v -= c * x[links[link, 0], 0] + d * x[links[link, 0], 1]
-        a, b, c, d = _get(blocks, node)
-        x[node, 0], x[node, 1] = a * u + b * v, c * u + d * v
+def substitute(pivots: Pivots, links: Links, blocks: Floats2, x: Floats2) -> None:
+    """From a right-hand side, a vector of two for each node, to the solution, in place."""
+    for pivot in pivots:
+        u, v = x[pivot.node]
+        for link in range(pivot.first, pivot.stop):
+            (a, b, c, d), node = _get(blocks, links[link].lower), links[link].node
+            x[node, 0] -= a * u + b * v
+            x[node, 1] -= c * u + d * v
+    for place in range(len(pivots) - 1, -1, -1):
+        pivot = pivots[place]
+        u, v = x[pivot.node]
+        for link in range(pivot.first, pivot.stop):
+            (a, b, c, d), (s, t) = _get(blocks, links[link].upper), x[links[link].node]
+            u -= a * s + b * t
+            v -= c * s + d * t
+        a, b, c, d = _get(blocks, pivot.node)
+        x[pivot.node, 0], x[pivot.node, 1] = a * u + b * v, c * u + d * v

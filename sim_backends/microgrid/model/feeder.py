@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import networkx as nx
 import numpy as np
@@ -16,14 +16,14 @@ from wakegrid.controller.api.options import Options
 from wakegrid.controller.api.setup import numbered
 from wakegrid.controller.errors import InputError
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
+from wakegrid.sim_backends.microgrid.model import network
 from wakegrid.sim_backends.microgrid.model import power_flow as pf
-from wakegrid.sim_backends.microgrid.model.network import (
-    MAX_GENERATORS,
-    Network,
-    Sensitivity,
-    SwitchedNetwork,
-)
+from wakegrid.sim_backends.microgrid.model.network import Network, Sensitivity, SwitchedNetwork
 from wakegrid.sim_backends.microgrid.model.pandapower_file import open_network
+
+if TYPE_CHECKING:
+    from pandapower import pandapowerNet
+    from pandas import DataFrame
 
 _MODELLED = {"bus", "line", "trafo", "trafo3w", "impedance", "shunt", "ward", "ext_grid", "gen"}
 _MODELLED |= {"load", "sgen", "storage", "motor"}
@@ -54,10 +54,10 @@ class Feeder(Network):
                 raise InputError(f"{source}: there is no bus {each.bus} to add a generator to")
             pandapower.create_sgen(net, each.bus, each.p_mw, sn_mva=each.sn_mva, name=each.name)
         self.generators, self.loads = net.sgen[net.sgen.in_service], net.load[net.load.in_service]
-        if not 1 <= len(self.generators) <= MAX_GENERATORS:
+        if not 1 <= len(self.generators) <= network.MAX_GENERATORS:
             raise InputError(
                 f"{source}: it has {len(self.generators)} static generators in service, and 1 to "
-                f"{MAX_GENERATORS:,} are needed; task.generators adds some"
+                f"{network.MAX_GENERATORS:,} are needed; task.generators adds some"
             )
         self.names, self.load_names = _names(self.generators, "DG"), _names(self.loads, "L")
         self.line_names = tuple(
@@ -66,12 +66,9 @@ class Feeder(Network):
         self.power_w = 1e6 * self.generators.p_mw.to_numpy(float)
         rated = 1e6 * self.generators.sn_mva.to_numpy(float)
         self.rating_va = rated if rating_per_p is None else rating_per_p * self.power_w
-        if unrated := [
-            name for name, va in zip(self.names, self.rating_va, strict=True) if not va > 0
-        ]:
-            raise InputError(
-                f"{source}: {unrated[0]} has no rating; set its sn_mva, or rating_per_p"
-            )
+        for name, va in zip(self.names, self.rating_va, strict=True):
+            if not va > 0:
+                raise InputError(f"{source}: {name} has no rating; set its sn_mva, or rating_per_p")
         self.generator_buses = self.generators.bus.tolist()
         self.nominal_voltage_v = 1e3 * net.bus.vn_kv[self.generator_buses].to_numpy(float)
         self.buses = nx.Graph(pandapower.topology.create_nxgraph(net, multi=False).edges)
@@ -84,13 +81,16 @@ class Feeder(Network):
         return SwitchedFeeder(self, lines_out, generators_out)
 
 
-def _refuse_unmodelled(net: Any, source: object) -> None:
+def _refuse_unmodelled(net: "pandapowerNet", source: object) -> None:
+    import pandas as pd
+
     problems = [
         f"{source}: it has {table.in_service.sum()} {kind} in service, "
         "which Wakegrid does not model"
         for kind, table in net.items()
         if kind not in _MODELLED
-        and "in_service" in getattr(table, "columns", ())
+        and isinstance(table, pd.DataFrame)
+        and "in_service" in table.columns
         and table.in_service.any()
     ]
     if net.load[net.load.in_service].filter(like="const_").to_numpy(float).any():
@@ -101,14 +101,14 @@ def _refuse_unmodelled(net: Any, source: object) -> None:
         raise InputError(*problems)
 
 
-def _names(table: Any, prefix: str) -> tuple[str, ...]:
+def _names(table: "DataFrame", prefix: str) -> tuple[str, ...]:
     """The file's own names, if all have one and no two are alike."""
     names = table.name.tolist()
     usable = all(isinstance(name, str) and name for name in names) and len(set(names)) == len(names)
     return tuple(names if usable else numbered(prefix, len(names)))
 
 
-def _places(net: Any) -> dict[int, tuple[float, float]]:
+def _places(net: "pandapowerNet") -> dict[int, tuple[float, float]]:
     texts = {bus: text for bus, text in net.bus.geo.items() if isinstance(text, str)}
     return {bus: tuple(json.loads(text)["coordinates"][:2]) for bus, text in texts.items()}
 
@@ -128,38 +128,34 @@ class SwitchedFeeder(SwitchedNetwork):
         fed = (load_nodes >= 0) & (load_nodes < size)
         self._nodes, self._load_nodes = nodes * self._on, load_nodes * fed
         powers = feeder.loads[["p_mw", "q_mvar"]].to_numpy(float).T
-        self._loads = powers * feeder.loads.scaling.to_numpy(float) * fed / case["baseMVA"]
-        self._others = np.array([case["Sbus"].real, case["Sbus"].imag])  # storage, motors, gen
-        inputs, start = np.zeros((7, size)), np.zeros((5, size))
-        start[pf.ANGLE], start[pf.MAGNITUDE] = np.angle(case["V"]), np.abs(case["V"])
-        self._inject(inputs, np.ones(len(load_nodes)), np.zeros((2, len(nodes))))
-        kinds = np.full(size, pf.FREE)
-        kinds[case["pv"]], kinds[case["ref"]] = pf.HOLDS_VOLTAGE, pf.SLACK
-        self.flow = pf.PowerFlow(pf.Circuit(case["Ybus"], inputs, start, kinds, np.arange(size)))
+        load_p, load_q = powers * feeder.loads.scaling.to_numpy(float) * fed / case["baseMVA"]
+        buses = pf.BusNode.array(size, kind=pf.FREE, reference=np.arange(size))
+        buses["kind"][case["pv"]], buses["kind"][case["ref"]] = pf.HOLDS_VOLTAGE, pf.SLACK
+        others = case["Sbus"]  # storage, motors and `gen`
+        self._active = (buses["p_set"], others.real.copy(), load_p)
+        self._reactive = (buses["q_set"], others.imag.copy(), load_q)
+        self._inject(np.ones(len(load_nodes)), np.zeros(len(nodes)), np.zeros(len(nodes)))
+        start = pf.NodeState.array(size, angle=np.angle(case["V"]), magnitude=np.abs(case["V"]))
+        self.flow = pf.PowerFlow(case["Ybus"], buses, start)
 
-    def _inject(self, inputs: Floats2, loads: Floats, output: Floats2) -> None:
-        size = inputs.shape[1]
-        for row in (pf.P_SET, pf.Q_SET):
-            made = np.bincount(self._nodes, output[row] * self._on, size) / self._base_va
-            inputs[row] = (
-                self._others[row]
-                + made
-                - np.bincount(self._load_nodes, self._loads[row] * loads, size)
-            )
+    def _inject(self, loads: Floats, active: Floats, reactive: Floats) -> None:
+        for (total, others, drawn), output in ((self._active, active), (self._reactive, reactive)):
+            made = np.bincount(self._nodes, output * self._on, len(total)) / self._base_va
+            total[:] = others + made - np.bincount(self._load_nodes, drawn * loads, len(total))
 
     def solve(self, command: Floats, loads: Floats, generation: Floats, readings: Floats2) -> float:
         """An inverter keeps within its rating, and active power comes first."""
-        active = readings[1] = np.minimum(self._power_w * generation, self._rating_va)
+        active = readings[network.ACTIVE] = np.minimum(self._power_w * generation, self._rating_va)
         spare = np.sqrt(np.maximum(self._rating_va**2 - active**2, 0))
-        readings[2] = np.minimum(np.maximum(command, -spare), spare)
-        self._inject(self.flow.inputs, loads, readings[1:])
+        reactive = readings[network.REACTIVE] = np.minimum(np.maximum(command, -spare), spare)
+        self._inject(loads, active, reactive)
         if not self.flow.solve():
             readings[:] = np.nan
             return math.nan
-        readings[0] = self.flow.state[pf.MAGNITUDE][self._nodes]
+        readings[network.VOLTAGE] = self.flow.solution["magnitude"][self._nodes]
         if not self._on.all():
             readings[:, ~self._on] = np.nan
-        return float(self.flow.state[pf.P].sum()) * self._base_va
+        return float(self.flow.solution["p"].sum()) * self._base_va
 
     def sensitivity(self, generators: Ints) -> Sensitivity:
         moves = self.flow.response(self._nodes[generators], self._on[generators] / self._base_va)
@@ -167,7 +163,7 @@ class SwitchedFeeder(SwitchedNetwork):
         return Sensitivity(moves[self._nodes], own, moves[self._nodes])
 
 
-def _solved_unloaded(net: Any, lines_out: Collection[int]) -> Any:
+def _solved_unloaded(net: "pandapowerNet", lines_out: Collection[int]) -> "pandapowerNet":
     """pandapower's own solution without loads and DGs, for the matrices that it builds."""
     import pandapower
 

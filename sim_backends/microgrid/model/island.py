@@ -19,16 +19,17 @@ from wakegrid.controller.api.setup import numbered
 from wakegrid.controller.errors import InputError
 from wakegrid.controller.inputs.yaml_file import Document, read_yaml
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
+from wakegrid.sim_backends.microgrid.model import network
 from wakegrid.sim_backends.microgrid.model import power_flow as pf
-from wakegrid.sim_backends.microgrid.model.network import (
-    MAX_GENERATORS,
-    Network,
-    Sensitivity,
-    SwitchedNetwork,
-)
+from wakegrid.sim_backends.microgrid.model.network import Network, Sensitivity, SwitchedNetwork
 
-BASE_VA = 1e5
-LEAST_VOLTAGE_V = 100
+BASE_VA = 1e5  # ours: any base would do
+HZ_PER_RAD_S = 1 / math.tau
+# Our own bounds, so far from any real island that only a wrong unit explains a figure beyond them.
+LEAST_VOLTAGE_V, LEAST_HZ, LEAST_OHM = 100, 10, 1e-9
+MAINS_RAD_S = (314, 377)  # 50 Hz and 60 Hz
+LEAST_DROOP, MOST_SLIP, MOST_SAG = 2e-4, 1, 5  # per unit, at a DG's rating
+MOST_OVERLOAD = 50  # of all the DGs, by all the loads
 
 
 class _Impedance(Options):
@@ -37,7 +38,7 @@ class _Impedance(Options):
 
     @model_validator(mode="after")
     def _not_a_short(self) -> Self:
-        if math.hypot(self.r_ohm, self.x_ohm) < 1e-9:
+        if math.hypot(self.r_ohm, self.x_ohm) < LEAST_OHM:
             raise ValueError("r_ohm and x_ohm are both zero")
         return self
 
@@ -63,7 +64,7 @@ class _Load(_Impedance):
 class _File(Options):
     nominal_voltage_v: float = Field(gt=0)
     nominal_frequency_hz: float = Field(gt=0)
-    generators: list[_Generator] = Field(min_length=1, max_length=MAX_GENERATORS)
+    generators: list[_Generator] = Field(min_length=1, max_length=network.MAX_GENERATORS)
     lines: list[_Line] = Field(default_factory=list)
     loads: list[_Load] = Field(default_factory=list)
 
@@ -106,12 +107,12 @@ class Island(Network):
 
 
 def _wrong_units(file: _File, document: Document) -> Iterator[str]:
-    """Figures that no island has, and that a slip of unit explains. Each kind is named once."""
+    """Figures that no island has, and that a wrong unit explains. Each kind is named once."""
     volts, hz = file.nominal_voltage_v, file.nominal_frequency_hz
     if volts < LEAST_VOLTAGE_V:
         yield f"{document.where('nominal_voltage_v')}: {volts:g} is too low; it is in V, not kV"
         return
-    if hz < 10 or round(hz) in (314, 377):
+    if hz < LEAST_HZ or round(hz) in MAINS_RAD_S:
         yield f"{document.where('nominal_frequency_hz')}: {hz:g} is not a frequency in Hz"
         return
     causes: dict[str, str] = {}
@@ -120,11 +121,13 @@ def _wrong_units(file: _File, document: Document) -> Iterator[str]:
         slip = each.mp_rad_s_per_w * each.rating_va / (math.tau * hz)
         sag = each.nq_v_per_var * each.rating_va / volts
         drop = math.hypot(each.r_ohm, each.x_ohm) * each.rating_va / volts**2
+        too_stiff = max(slip / MOST_SLIP, sag / MOST_SAG) < LEAST_DROOP
+        too_soft = slip > MOST_SLIP
         for key, wrong, share, subject, unit in (
-            ("rating_va", max(slip, sag / 5) < 2e-4, slip, "frequency", "VA, not kVA or MVA"),
-            ("mp_rad_s_per_w", slip > 1, slip, "frequency", "rad/s per W, not per kW or in %"),
-            ("nq_v_per_var", sag > 5, sag, "voltage", "V per var, not per kvar or in %"),
-            ("x_ohm", drop > 5, drop, "voltage", "ohms, not milliohms or %"),
+            ("rating_va", too_stiff, slip, "frequency", "VA, not kVA or MVA"),
+            ("mp_rad_s_per_w", too_soft, slip, "frequency", "rad/s per W, not per kW or in %"),
+            ("nq_v_per_var", sag > MOST_SAG, sag, "voltage", "V per var, not per kvar or in %"),
+            ("x_ohm", drop > MOST_SAG, drop, "voltage", "ohms, not milliohms or %"),
         ):
             if wrong and key not in causes:
                 causes[key] = (
@@ -134,7 +137,7 @@ def _wrong_units(file: _File, document: Document) -> Iterator[str]:
     yield from causes.values()
     load_va = sum(volts**2 / math.hypot(each.r_ohm, each.x_ohm) for each in file.loads)
     rating_va = sum(each.rating_va for each in file.generators)
-    if not causes and load_va > 50 * rating_va:
+    if not causes and load_va > MOST_OVERLOAD * rating_va:
         yield (
             f"{document.where('loads')}: they draw {load_va:,.0f} VA, but the DGs are rated for "
             f"{rating_va:,.0f} VA; rating_va is in VA, not kVA, and loads are in ohms"
@@ -167,17 +170,17 @@ class SwitchedIsland(SwitchedNetwork):
         generators = [file.generators[index] for index in self._on]
         lines = [line for index, line in enumerate(file.lines) if index not in lines_out]
         buses = nx.Graph((line.from_bus, line.to_bus) for line in lines)
-        buses.add_nodes_from(each.bus for each in generators)
-        fed = _fed(buses, [each.bus for each in generators])
+        feeding = [each.bus for each in generators]
+        buses.add_nodes_from(feeding)
+        fed = _fed(buses, feeding)
         node = {bus: number for number, bus in enumerate(sorted(fed))}
         size = len(node) + len(generators)
-        self._buses = np.array([node[each.bus] for each in generators], dtype=int)
+        self._buses = np.array([node[bus] for bus in feeding], dtype=int)
         self._sources = len(node) + np.arange(len(generators))
 
-        def admittances(items: list) -> np.ndarray:
-            return np.array(
-                [volts**2 / BASE_VA / complex(each.r_ohm, each.x_ohm) for each in items]
-            )
+        def admittances(items: Sequence[_Impedance]) -> np.ndarray:
+            base_ohm = volts**2 / BASE_VA
+            return np.array([base_ohm / complex(each.r_ohm, each.x_ohm) for each in items])
 
         lines = [line for line in lines if line.from_bus in node]
         ends = [(node[line.from_bus], node[line.to_bus]) for line in lines]
@@ -189,53 +192,46 @@ class SwitchedIsland(SwitchedNetwork):
         self._load_nodes = np.array([node.get(load.bus, 0) for load in file.loads], dtype=int)
         loads = admittances(file.loads) * [load.bus in node for load in file.loads]
         self._load_g, self._load_b = loads.real.copy(), loads.imag.copy()
-        inputs, start = np.zeros((7, size)), np.zeros((5, size))
-        inputs[pf.V_SET] = start[pf.MAGNITUDE] = 1.0
-        inputs[pf.KP, self._sources] = [1 / (each.mp_rad_s_per_w * BASE_VA) for each in generators]
-        inputs[pf.KQ, self._sources] = [
-            volts / (each.nq_v_per_var * BASE_VA) for each in generators
-        ]
-        self._set_loads(inputs, np.ones(len(file.loads)))
         # The reference is a source, so that its own equation holds the frequency.
-        first = {
-            fed[each.bus]: source for each, source in zip(generators, self._sources, strict=True)
-        }
-        reference = np.array(
-            [first[fed[bus]] for bus in (*node, *(each.bus for each in generators))]
-        )
+        source_of = {fed[bus]: source for bus, source in zip(feeding, self._sources, strict=True)}
+        reference = np.array([source_of[fed[bus]] for bus in (*node, *feeding)])
         kinds = np.where(reference == np.arange(size), pf.REFERENCE, pf.FREE)
-        self.flow = pf.PowerFlow(pf.Circuit(matrix, inputs, start, kinds, reference))
-        rows = np.array([pf.MAGNITUDE, pf.P, pf.Q, pf.MAGNITUDE, pf.SLIP])[:, None]
-        nodes = [self._buses, self._sources, self._sources, self._sources, reference[self._sources]]
-        self._read_from = rows * size + np.array(nodes)
-        self._units = np.array([1, BASE_VA, BASE_VA, 1, -1 / (2 * math.pi)])[:, None]
-        self._all_on = len(generators) == self._count
+        self._nodes = nodes = pf.BusNode.array(size, kind=kinds, reference=reference, v_set=1.0)
+        nodes["kp"][self._sources] = [1 / (each.mp_rad_s_per_w * BASE_VA) for each in generators]
+        nodes["kq"][self._sources] = [volts / (each.nq_v_per_var * BASE_VA) for each in generators]
+        self._set_loads(np.ones(len(file.loads)))
+        self.flow = pf.PowerFlow(matrix, nodes, pf.NodeState.array(size, magnitude=1.0))
+        self._references, self._all_on = reference[self._sources], len(generators) == self._count
 
-    def _set_loads(self, inputs: Floats2, factors: Floats) -> None:
+    def _set_loads(self, factors: Floats) -> None:
         """A factor multiplies a load's impedance."""
-        size = inputs.shape[1]
-        inputs[pf.G_LOAD] = np.bincount(self._load_nodes, self._load_g / factors, size)
-        inputs[pf.B_LOAD] = np.bincount(self._load_nodes, self._load_b / factors, size)
+        nodes = self._nodes
+        nodes["g_load"] = np.bincount(self._load_nodes, self._load_g / factors, len(nodes))
+        nodes["b_load"] = np.bincount(self._load_nodes, self._load_b / factors, len(nodes))
 
     def solve(self, command: Floats, loads: Floats, generation: Floats, readings: Floats2) -> float:
-        flow, on = self.flow, slice(None) if self._all_on else self._on
-        self._set_loads(flow.inputs, loads)
-        flow.inputs[pf.V_SET, self._sources[0] :] = command[on]
-        solved = flow.solve()
+        sources, on = self._sources, slice(None) if self._all_on else self._on
+        self._set_loads(loads)
+        self._nodes["v_set"][sources] = command[on]
+        solved, state = self.flow.solve(), self.flow.solution
         if not (solved and self._all_on):
             readings[:] = np.nan
         if not solved:
             return math.nan
-        readings[:, on] = flow.state.take(self._read_from) * self._units
-        readings[-1] += self._hz
-        return float(flow.state[pf.P].sum()) * BASE_VA
+        readings[network.VOLTAGE, on] = state["magnitude"][self._buses]
+        readings[network.ACTIVE, on] = state["p"][sources] * BASE_VA
+        readings[network.REACTIVE, on] = state["q"][sources] * BASE_VA
+        readings[network.SOURCE, on] = state["magnitude"][sources]
+        readings[network.FREQUENCY, on] = self._hz - state["slip"][self._references] * HZ_PER_RAD_S
+        return float(state["p"].sum()) * BASE_VA
 
     def sensitivity(self, generators: Ints) -> Sensitivity:
-        stiffness, live = self.flow.inputs[pf.KQ, self._sources], np.isin(generators, self._on)
+        stiffness, live = self._nodes["kq"][self._sources], np.isin(generators, self._on)
         which = self._on.searchsorted(generators[live])
         moves = self.flow.response(self._sources[which], stiffness[which])
         own = np.arange(len(self._on))[:, None] == which
-        found, place = np.zeros((3, self._count, len(generators))), np.ix_(self._on, live)
-        found[0][place], found[2][place] = moves[self._buses], moves[self._sources]
-        found[1][place] = BASE_VA * stiffness[:, None] * (own - moves[self._sources])
-        return Sensitivity(*found)
+        found = Sensitivity(*np.zeros((3, self._count, len(generators))))
+        place = np.ix_(self._on, live)
+        found.voltage[place], found.source[place] = moves[self._buses], moves[self._sources]
+        found.reactive[place] = BASE_VA * stiffness[:, None] * (own - moves[self._sources])
+        return found

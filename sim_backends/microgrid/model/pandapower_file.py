@@ -3,15 +3,20 @@
 import inspect
 import json
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from wakegrid.controller.errors import InputError, require, suggest
 from wakegrid.controller.inputs.text_file import open_text
 
+if TYPE_CHECKING:
+    from pandapower import pandapowerNet
+
+# Our own bounds, each well beyond a real distribution network.
 MAX_BYTES = 200 * 2**20
-MAX_KV = 1200
+MAX_KV, MAX_PU = 1200, 2
 MAX_OVERLOAD = 10  # of all the lines at a bus, by one load or generator
 _ALLOWED = {
     "pandapower.auxiliary": {"pandapowerNet"},
@@ -23,7 +28,7 @@ _ALLOWED = {
 }
 
 
-def open_network(source: Path | str) -> Any:
+def open_network(source: Path | str) -> "pandapowerNet":
     """A JSON file, or the name of one of pandapower's own networks."""
     pandapower = require("pandapower", "grid")
     with warnings.catch_warnings(action="ignore"):
@@ -45,11 +50,11 @@ def open_network(source: Path | str) -> Any:
     return net
 
 
-def _wrong_units(net: Any) -> Iterator[str]:
+def _wrong_units(net: "pandapowerNet") -> Iterator[str]:
     """The first figure in each column that only a slip of unit explains."""
     for bus, kv in net.bus.vn_kv[net.bus.vn_kv > MAX_KV].head(1).items():
         yield f"bus {bus}, vn_kv: {kv:g} is not possible; it is in kV, not V"
-    for grid, pu in net.ext_grid.vm_pu[net.ext_grid.vm_pu > 2].head(1).items():
+    for grid, pu in net.ext_grid.vm_pu[net.ext_grid.vm_pu > MAX_PU].head(1).items():
         yield f"ext_grid {grid}, vm_pu: {pu:g} is not possible; it is per unit, so 102 % is 1.02"
     ends = net.line.assign(ka=net.line.max_i_ka * net.line.parallel)
     ends = ends.melt("ka", ["from_bus", "to_bus"], value_name="bus")
@@ -74,8 +79,8 @@ def _wrong_units(net: Any) -> Iterator[str]:
             )
 
 
-def _built_in(networks: Any, name: str) -> Any:
-    makers: dict[str, Any] = {
+def _built_in(networks: ModuleType, name: str) -> "pandapowerNet":
+    makers: dict[str, Callable[[], pandapowerNet]] = {
         key: maker
         for key, maker in vars(networks).items()
         if inspect.isfunction(maker)
@@ -93,7 +98,7 @@ def _built_in(networks: Any, name: str) -> Any:
     return makers[name]()
 
 
-def _screen(node: Any, path: Path) -> None:
+def _screen(node: object, path: Path) -> None:
     """pandapower imports the modules that a file names, also inside JSON that is stored as text."""
     if isinstance(node, dict):
         if "_module" in node:

@@ -9,212 +9,191 @@ frequency takes the place of its reference node's angle.
 """
 
 import math
-from dataclasses import dataclass
-from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, Ints, Ints2
-from wakegrid.controller.numerics.compiled import inline, kernel
+from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, Ints
+from wakegrid.controller.numerics.compiled import in_place, inline
+from wakegrid.controller.numerics.records import Record, Records, field_rows
 from wakegrid.sim_backends.microgrid.model import block_lu
+from wakegrid.sim_backends.microgrid.model.block_lu import Index, Links, Pivots
 
-Complexes = Annotated[NDArray[np.complex128], "c16", 1]
-
-# Rows of `inputs` and of `state`. SLIP is ω₀ − ω, kept at an island's reference node.
-P_SET, Q_SET, V_SET, G_LOAD, B_LOAD, KP, KQ = range(7)
-ANGLE, MAGNITUDE, SLIP, P, Q = range(5)
 FREE, REFERENCE, HOLDS_VOLTAGE, SLACK = range(4)  # kinds of node
-KIND, FIRST, STOP, OWN_REFERENCE, SLIP_BLOCK = range(5)  # columns of `nodes`
-TOLERANCE = 1e-8  # on each mismatch, per unit
-ROUNDING = 1e-14  # of a node's own admittance: as close as a mismatch can come to zero
-MAX_STEPS = 15
-LOWEST_PU = 0.3  # a solution below this is a collapse, not an operating point
+# A node's two equations, for P and Q; then its two unknowns, the angle and the logarithm of |V|.
+ACTIVE, REACTIVE = ANGLE, LOG_MAGNITUDE = range(2)
+TOLERANCE = 1e-8  # on a node's mismatch, per unit; pandapower's default is the same number
+ROUNDING = 1e-14  # ours: of a node's own admittance, as close as a mismatch can come to zero
+MAX_STEPS = 15  # ours: half as many again as pandapower allows by default
+LOWEST_PU = 0.3  # ours: a solution below this is a collapse, not an operating point
 
 
-@dataclass(frozen=True)
-class Circuit:
+class BusNode(Record):
     """Per unit. Every node is energised."""
 
-    admittance: Any  # a sparse complex matrix, without the loads of G_LOAD and B_LOAD
-    inputs: Floats2  # nominal
-    start: Floats2  # a first guess of the state; also holds the fixed angles and magnitudes
-    kinds: Ints
-    reference: Ints  # the node that holds this node's island's frequency
+    kind: int
+    reference: Index  # the node that holds this node's island's frequency
+    p_set: float
+    q_set: float
+    v_set: float
+    g_load: float  # the admittance of its loads, which is not in the matrix
+    b_load: float
+    kp: float
+    kq: float
+    # `PowerFlow` fills in the rest.
+    first: Index  # its span of the admittance matrix's entries
+    stop: Index
+    slip_block: Index  # where the Jacobian has its power's derivative by the slip
+    tolerance: float
+    phasor: complex
+
+
+class NodeState(Record):
+    angle: float
+    magnitude: float
+    slip: float  # ω₀ − ω, kept at an island's reference node
+    p: float  # into the network
+    q: float
+
+
+class MatrixEntry(Record):
+    admittance: complex
+    column: Index
+    block: Index  # of the Jacobian
+
+
+Nodes = Records[BusNode]
+States = Records[NodeState]
+Entries = Records[MatrixEntry]
 
 
 class PowerFlow:
-    def __init__(self, circuit: Circuit) -> None:
-        matrix, count = sparse.csr_matrix(circuit.admittance, dtype=complex), len(circuit.kinds)
+    """`start` is a first guess, and also holds the fixed angles and magnitudes."""
+
+    def __init__(self, admittance: sparse.spmatrix, nodes: Nodes, start: States) -> None:
+        matrix, count = sparse.csr_matrix(admittance, dtype=complex), len(nodes)
         pairs = list(zip(*(each.tolist() for each in matrix.tocoo().coords), strict=True))
-        droops = [
-            (node, int(circuit.reference[node]))
-            for node in np.flatnonzero(circuit.inputs[KP]).tolist()
-        ]
-        last = set(np.flatnonzero(circuit.kinds == REFERENCE).tolist())
-        self._pattern = pattern = block_lu.Pattern(count, pairs + droops, last)
-        slip_blocks = np.arange(count)
-        for node, reference in droops:
-            slip_blocks[node] = pattern.place(node, reference)
-        columns = (
-            circuit.kinds,
-            matrix.indptr[:-1],
-            matrix.indptr[1:],
-            circuit.reference,
-            slip_blocks,
-        )
-        self._nodes = np.column_stack(columns).astype(np.int64)
-        self._entries = np.array([(column, pattern.place(row, column)) for row, column in pairs])
-        self._admittance, self._slack = (
-            matrix.data,
-            TOLERANCE + ROUNDING * np.abs(matrix.diagonal()),
-        )
-        self._blocks, self._x = np.zeros((pattern.size, 4)), np.zeros((count, 2))
-        self._phasors = np.zeros(count, complex)
-        self.inputs, self.state = circuit.inputs.copy(), circuit.start.copy()
-        self._nominal = circuit.start
-        if not self._newton():
+        sources = np.flatnonzero(nodes["kp"]).tolist()
+        droops = list(zip(sources, nodes["reference"][sources].tolist(), strict=True))
+        last = set(np.flatnonzero(nodes["kind"] == REFERENCE).tolist())
+        pattern = block_lu.Pattern(count, pairs + droops, last)
+        nodes["slip_block"] = np.arange(count)
+        nodes["slip_block"][sources] = [pattern.place(*pair) for pair in droops]
+        nodes["first"], nodes["stop"] = matrix.indptr[:-1], matrix.indptr[1:]
+        nodes["tolerance"] = TOLERANCE + ROUNDING * np.abs(matrix.diagonal())
+        entries = MatrixEntry.array(len(pairs), admittance=matrix.data, column=matrix.indices)
+        entries["block"] = [pattern.place(*pair) for pair in pairs]
+        self.nodes, self.solution, self.state = nodes, start, field_rows(start)
+        nominal = NodeState.array(count, angle=start["angle"])
+        self._nominal, self._good = field_rows(nominal), np.empty_like(self.state)
+        self._lu = (pattern.pivots, pattern.links, pattern.updates, np.zeros((pattern.size, 4)))
+        self._arrays = (nodes, entries, start, nominal, *self._lu, np.zeros((count, 2)))
+        if not _newton(*self._arrays):
             raise ValueError("the power flow has no solution at nominal load")
-        self._nominal, self._good = self.state.copy(), self.state.copy()
+        self._nominal[:] = self.state
 
     def solve(self) -> bool:
-        """From `inputs` to `state`. On failure, `state` goes back to the last solution."""
+        """From `nodes` to `solution`, which a failure leaves as it was. `state` is a view of it."""
         self._good[:] = self.state
-        if self._newton():
+        if _newton(*self._arrays):
             return True
         self.state[:] = self._nominal
-        if self._newton():
+        if _newton(*self._arrays):
             return True
         self.state[:] = self._good
         return False
 
     def response(self, nodes: Ints, amounts: Floats) -> Floats2:
         """How every |V| moves when each of `nodes` in turn injects its amount more of Q."""
-        self._newton()  # leaves the Jacobian at the solution in the blocks
-        moves = np.zeros((len(nodes), *self._x.shape))
-        moves[np.arange(len(nodes)), nodes, 1] = amounts * (
-            self._nodes[nodes, KIND] < HOLDS_VOLTAGE
-        )
-        pattern = self._pattern
-        _solve_each(pattern.pivots, pattern.links, pattern.updates, self._blocks, moves)
-        return (moves[:, :, 1] * self.state[MAGNITUDE]).T
-
-    def _newton(self) -> bool:
-        pattern = self._pattern
-        return _newton(
-            self._nodes,
-            self._entries,
-            self._admittance,
-            self._slack,
-            self.inputs,
-            self.state,
-            self._nominal,
-            pattern.pivots,
-            pattern.links,
-            pattern.updates,
-            self._blocks,
-            self._phasors,
-            self._x,
-        )
+        _newton(*self._arrays)  # leaves the Jacobian at the solution in the blocks
+        moves, free = np.zeros((len(nodes), len(self.nodes), 2)), self.nodes["kind"] < HOLDS_VOLTAGE
+        moves[np.arange(len(nodes)), nodes, REACTIVE] = amounts * free[nodes]
+        _solve_each(*self._lu, moves)
+        return (moves[:, :, LOG_MAGNITUDE] * self.solution["magnitude"]).T
 
 
 @inline
 def _linearise(
-    nodes: Ints2,
-    entries: Ints2,
-    admittance: Complexes,
-    inputs: Floats2,
-    state: Floats2,
-    phasors: Complexes,
-    blocks: Floats2,
-    mismatch: Floats2,
+    nodes: Nodes, entries: Entries, states: States, blocks: Floats2, mismatch: Floats2
 ) -> None:
     """The mismatches, and their derivatives by angle and by the logarithm of |V|."""
     blocks.reshape(-1)[:] = 0.0
-    for node in range(len(nodes)):
-        angle, size = state[ANGLE, node], state[MAGNITUDE, node]
-        phasors[node] = complex(size * math.cos(angle), size * math.sin(angle))
-    for node in range(len(nodes)):
-        power, size, kind = 0j, state[MAGNITUDE, node], nodes[node, KIND]
-        active, reactive = (
-            1.0 * (kind != SLACK),
-            1.0 * (kind < HOLDS_VOLTAGE),
-        )  # equations that count
-        for entry in range(nodes[node, FIRST], nodes[node, STOP]):
-            other = np.uint64(entries[entry, 0])
-            flow = phasors[node] * (admittance[entry] * phasors[other]).conjugate()
+    for i, state in enumerate(states):
+        angle, size = state.angle, state.magnitude
+        nodes[i].phasor = complex(size * math.cos(angle), size * math.sin(angle))
+    for i, node in enumerate(nodes):
+        power, size, phasor = 0j, states[i].magnitude, node.phasor
+        # 1 where the equation counts, and 0 where the unknown is fixed instead.
+        active, reactive = 1.0 * (node.kind != SLACK), 1.0 * (node.kind < HOLDS_VOLTAGE)
+        for at in range(node.first, node.stop):
+            entry, other = entries[at], nodes[entries[at].column]
+            flow = phasor * (entry.admittance * other.phasor).conjugate()
             power += flow
-            turns = 1.0 * (nodes[other, KIND] != REFERENCE)
-            block = (
-                active * turns * flow.imag,
-                active * flow.real,
-                -reactive * turns * flow.real,
-                reactive * flow.imag,
-            )
-            block_lu.put(blocks, entries[entry, 1], block)
-        state[P, node], state[Q, node] = power.real, power.imag
-        load_p, load_q = inputs[G_LOAD, node] * size * size, -inputs[B_LOAD, node] * size * size
-        given_p = inputs[P_SET, node] + inputs[KP, node] * state[SLIP, nodes[node, OWN_REFERENCE]]
-        given_q = inputs[Q_SET, node] + inputs[KQ, node] * (inputs[V_SET, node] - size)
-        mismatch[node, 0] = active * (power.real + load_p - given_p)
-        mismatch[node, 1] = reactive * (power.imag + load_q - given_q)
-        turns = 1.0 * (kind != REFERENCE)
-        blocks[node, 0] += -turns * power.imag if active else 1.0
-        blocks[node, 1] += active * (power.real + 2 * load_p)
-        blocks[node, 2] += reactive * turns * power.real
-        blocks[node, 3] += power.imag + 2 * load_q + inputs[KQ, node] * size if reactive else 1.0
-        blocks[nodes[node, SLIP_BLOCK], 0] -= inputs[KP, node]
+            turns = 1.0 * (other.kind != REFERENCE)
+            p_by_angle, p_by_size = active * turns * flow.imag, active * flow.real
+            q_by_angle, q_by_size = -reactive * turns * flow.real, reactive * flow.imag
+            block_lu.put(blocks, entry.block, (p_by_angle, p_by_size, q_by_angle, q_by_size))
+        states[i].p, states[i].q = power.real, power.imag
+        load_p, load_q = node.g_load * size * size, -node.b_load * size * size
+        given_p = node.p_set + node.kp * states[node.reference].slip
+        given_q = node.q_set + node.kq * (node.v_set - size)
+        mismatch[i, ACTIVE] = active * (power.real + load_p - given_p)
+        mismatch[i, REACTIVE] = reactive * (power.imag + load_q - given_q)
+        turns = 1.0 * (node.kind != REFERENCE)
+        p_by_angle = -turns * power.imag if active else 1.0
+        p_by_size, q_by_angle = active * (power.real + 2 * load_p), reactive * turns * power.real
+        q_by_size = power.imag + 2 * load_q + node.kq * size if reactive else 1.0
+        block_lu.add(blocks, i, (p_by_angle, p_by_size, q_by_angle, q_by_size), 1.0)
+        block_lu.add(blocks, node.slip_block, (node.kp, 0.0, 0.0, 0.0), -1.0)
 
 
 @inline
-def _wound(nodes: Ints2, entries: Ints2, state: Floats2, nominal: Floats2) -> bool:
+def _circulates(nodes: Nodes, entries: Entries, states: States, nominal: States) -> bool:
     """A meshed network has false solutions, in which the angle turns once round a loop."""
-    for node in range(len(nodes)):
-        turned = state[ANGLE, node] - nominal[ANGLE, node]
-        for entry in range(nodes[node, FIRST], nodes[node, STOP]):
-            other = entries[entry, 0]
-            if abs(state[ANGLE, other] - nominal[ANGLE, other] - turned) > math.pi / 2:
+    for i, node in enumerate(nodes):
+        turned = states[i].angle - nominal[i].angle
+        for at in range(node.first, node.stop):
+            other = entries[at].column
+            if abs(states[other].angle - nominal[other].angle - turned) > math.pi / 2:
                 return True
     return False
 
 
-@kernel
+@in_place
 def _newton(
-    nodes: Ints2,
-    entries: Ints2,
-    admittance: Complexes,
-    slack: Floats,
-    inputs: Floats2,
-    state: Floats2,
-    nominal: Floats2,
-    pivots: Ints2,
-    links: Ints2,
+    nodes: Nodes,
+    entries: Entries,
+    states: States,
+    nominal: States,
+    pivots: Pivots,
+    links: Links,
     updates: Ints,
     blocks: Floats2,
-    phasors: Complexes,
     x: Floats2,
 ) -> bool:
     for _ in range(MAX_STEPS):
-        _linearise(nodes, entries, admittance, inputs, state, phasors, blocks, x)
+        _linearise(nodes, entries, states, blocks, x)
         solved = True
-        for node in range(len(nodes)):
-            solved &= abs(x[node, 0]) + abs(x[node, 1]) <= slack[node]
+        for i, node in enumerate(nodes):
+            solved &= abs(x[i, ACTIVE]) + abs(x[i, REACTIVE]) <= node.tolerance
         if solved:
-            return not _wound(nodes, entries, state, nominal)
+            return not _circulates(nodes, entries, states, nominal)
         block_lu.factor(pivots, links, updates, blocks)
         block_lu.substitute(pivots, links, blocks, x)
-        for node in range(len(nodes)):
-            state[SLIP if nodes[node, KIND] == REFERENCE else ANGLE, node] -= x[node, 0]
-            state[MAGNITUDE, node] *= 1 - x[node, 1]
-            if not state[MAGNITUDE, node] > LOWEST_PU:
+        for i, state in enumerate(states):
+            if nodes[i].kind == REFERENCE:
+                state.slip -= x[i, ANGLE]
+            else:
+                state.angle -= x[i, ANGLE]
+            state.magnitude *= 1 - x[i, LOG_MAGNITUDE]
+            if not state.magnitude > LOWEST_PU:
                 return False
     return False
 
 
-@kernel
+@in_place
 def _solve_each(
-    pivots: Ints2, links: Ints2, updates: Ints, blocks: Floats2, sides: Floats3
+    pivots: Pivots, links: Links, updates: Ints, blocks: Floats2, sides: Floats3
 ) -> None:
     block_lu.factor(pivots, links, updates, blocks)
     for side in sides:
