@@ -5,8 +5,6 @@ while the file is read, and only the tags of plain values reach a constructor. K
 """
 
 import re
-from collections.abc import Callable
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from io import StringIO
 from itertools import chain
@@ -64,12 +62,6 @@ class Document:
         return f"{place}, {trail.removeprefix('.')}" if keys else place
 
 
-AFTER_READING: ContextVar[Callable[[Document], None]] = ContextVar(
-    "after_reading", default=lambda _: None
-)
-"""Lets a sweep follow the names of files that another library opens."""
-
-
 def read_yaml(path: Path, *, includes: bool = False) -> Document:
     """Read a YAML mapping. With `includes`, `!include other.yaml` stands for that file's data."""
     with open_text(path, MAX_BYTES) as file:
@@ -78,12 +70,10 @@ def read_yaml(path: Path, *, includes: bool = False) -> Document:
     if not isinstance(data, dict):
         found = {list: "a list", type(None): "an empty file"}.get(type(data), "one value")
         raise InputError(f"{_place(root)}: expected 'key: value' lines, found {found}")
-    document = Document(path, data, root)
-    AFTER_READING.get()(document)
-    return document
+    return Document(path, data, root)
 
 
-def parse_value(text: str) -> Any:
+def parse_value(text: str) -> object:
     """One value from a command line, read as a file's would be."""
     loader = _Loader(text, Path(quote(text)), _Reading(includes=False))
     return loader.construct_document(loader.root())

@@ -68,6 +68,11 @@ def in_place(function: F) -> F:
     return kernel(function, _nrt=False)
 
 
+def jit_in_place(function: F) -> F:
+    """As `in_place`, but compiled on first call, for a tuple whose length is then known."""
+    return jit(function, _nrt=False)
+
+
 def _numba_type(hint: type) -> object:
     if get_origin(hint) is Records:
         return numba.from_dtype(get_args(hint)[0].dtype)[::1]

@@ -8,7 +8,7 @@ from wakegrid.controller import Command, Signal
 from wakegrid.controller.numerics.angles import wrapped
 from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints
 from wakegrid.controller.numerics.compiled import in_place, inline, kernel
-from wakegrid.sim_backends.wind.model.wind_columns import MAX_SPEED_MS
+from wakegrid.sim_backends.wind.model.winds import MAX_SPEED_MS
 
 POWER, OFFSET, SPEED, DIRECTION, STATUS, LIMIT, HEADING, TURBULENCE = range(8)  # as in `signals`
 AGREEING_DEG = 10.0  # the most that terrain turns the wind between the turbines of a farm

@@ -82,7 +82,7 @@ def configure(devices, layout=None, period_s=60, write=True, **keys):
     options = ModbusOptions.model_validate(
         {"devices": blocks, "maps": {"m": MAP | (layout or {})}} | keys
     )
-    return options, Setup(period_s, task=task, write=write, registry=object())
+    return options, Setup(period_s, task=task, write=write)
 
 
 @pytest.fixture

@@ -168,7 +168,7 @@ class Linear(Saved):
 
     def _restart_latched(self, ready: Ints) -> None:
         """A policy with no doubt has no gradient. If it earns far less than usual, start over."""
-        notes, own = self._notes, self._notes[ready]
+        notes, own = self._notes, np.asarray(self._notes)[ready]
         surprise = own["earned"] / own["fresh"] - own["usual"]
         stuck = (own["certain"] == own["fresh"]) & (surprise < -2 * own["scatter"])
         notes["latched"][ready] = stuck * (own["latched"] + 1)

@@ -11,7 +11,7 @@ from wakegrid.controller.inputs.table import read_table
 from wakegrid.controller.numerics.angles import wrapped
 from wakegrid.controller.numerics.arrays import Floats, Floats3
 from wakegrid.plugins.wind.interface import MAX_OFFSET_DEG
-from wakegrid.sim_backends.wind.model.wind_columns import DIRECTION, MAX_SPEED_MS, SPEED
+from wakegrid.sim_backends.wind.model.winds import DIRECTION_COLUMNS, MAX_SPEED_MS, SPEED_COLUMNS
 
 FINEST_DEG = 0.5
 
@@ -23,8 +23,8 @@ def read_offsets(
 
     An offset beyond `most_deg` is kept, so that a tighter limit needs no new file.
     """
-    table = read_table(path, [DIRECTION, SPEED, *turbines], decimal=decimal)
-    direction, speed = (table.find(*names) or "" for names in (DIRECTION, SPEED))
+    table = read_table(path, [DIRECTION_COLUMNS, SPEED_COLUMNS, *turbines], decimal=decimal)
+    direction, speed = (table.find(*names) or "" for names in (DIRECTION_COLUMNS, SPEED_COLUMNS))
     bearings = table.numbers(direction, unit="deg", low=-360, high=720)
     table.refuse_radians(direction, bearings)
     winds = bearings % 360, table.numbers(speed, unit="m/s", low=0, high=MAX_SPEED_MS)

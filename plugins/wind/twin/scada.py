@@ -26,15 +26,15 @@ from wakegrid.plugins.wind.readings import (
     STATUS,
     TURBULENCE,
 )
-from wakegrid.sim_backends.wind.model import wind_columns
+from wakegrid.sim_backends.wind.model import winds
 from wakegrid.sim_backends.wind.model.farm import Farm
 
 # A long file's columns, in the order of the task's signals. The first of each is our own name.
 LONG = (
     ("power_w", "power_kw", "power_mw", "power", "pow", "active_power", "active_power_kw"),
     ("yaw_offset_deg", "yaw_offset"),
-    (*wind_columns.SPEED, "wind_speed_mps"),
-    wind_columns.DIRECTION,
+    (*winds.SPEED_COLUMNS, "wind_speed_mps"),
+    winds.DIRECTION_COLUMNS,
     ("status", "is_operation_normal"),
     ("power_limit_w", "power_limit_kw", "power_limit_mw", "power_limit"),
     ("heading_deg", "heading", "yaw", "nacelle_position", "nacelle_direction", "nacelle_heading"),
@@ -297,7 +297,7 @@ def _screen(readings: Floats3, rated_w: Floats, where: Callable[[int], str]) -> 
     ranges: dict[int, tuple[Floats | float, Floats | float]] = {
         POWER: (-0.1 * rated_w, HIGHEST_PEAK * rated_w),
         OFFSET: (-180, 360),
-        SPEED: (0, wind_columns.MAX_SPEED_MS),
+        SPEED: (0, winds.MAX_SPEED_MS),
         DIRECTION: (-360, 720),
         LIMIT: (0, np.inf),
         HEADING: (-900, 900),

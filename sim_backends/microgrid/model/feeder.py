@@ -12,9 +12,8 @@ import networkx as nx
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller.api.options import Options
+from wakegrid.controller import InputError, Options
 from wakegrid.controller.api.setup import numbered
-from wakegrid.controller.errors import InputError
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
 from wakegrid.sim_backends.microgrid.model import network
 from wakegrid.sim_backends.microgrid.model import power_flow as pf
@@ -146,7 +145,7 @@ class SwitchedFeeder(SwitchedNetwork):
     def solve(self, command: Floats, loads: Floats, generation: Floats, readings: Floats2) -> float:
         """An inverter keeps within its rating, and active power comes first."""
         active = readings[network.ACTIVE] = np.minimum(self._power_w * generation, self._rating_va)
-        spare = np.sqrt(np.maximum(self._rating_va**2 - active**2, 0))
+        spare = network.spare_var(self._rating_va, active)
         reactive = readings[network.REACTIVE] = np.minimum(np.maximum(command, -spare), spare)
         self._inject(loads, active, reactive)
         if not self.flow.solve():

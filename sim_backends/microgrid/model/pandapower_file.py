@@ -8,7 +8,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from wakegrid.controller.errors import InputError, require, suggest
+from wakegrid.controller import InputError
+from wakegrid.controller.errors import require, suggest
 from wakegrid.controller.inputs.text_file import open_text
 
 if TYPE_CHECKING:

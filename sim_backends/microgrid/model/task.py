@@ -5,7 +5,8 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from wakegrid.controller import Floats, Floats2, Setup, Step, Task
+from wakegrid.controller import Setup, Step, Task
+from wakegrid.controller.numerics.arrays import Floats, Floats2
 from wakegrid.sim_backends.microgrid.model.network import Network
 
 

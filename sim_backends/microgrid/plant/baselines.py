@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from wakegrid.controller.api.results import Grid, Results
-from wakegrid.controller.api.step import Step
+from wakegrid.controller import Grid, Results, Step
 from wakegrid.controller.numerics.arrays import Floats, Floats2
 from wakegrid.sim_backends.microgrid.model.network import SIGNALS, SwitchedNetwork
 from wakegrid.sim_backends.microgrid.model.task import VoltageTask

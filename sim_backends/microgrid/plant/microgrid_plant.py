@@ -7,11 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from wakegrid.controller import Reporting, Simulator, hooks
+from wakegrid.controller import Reporting, Results, Saved, Setup, Simulator, hooks
 from wakegrid.controller.api import options
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.errors import suggest
 from wakegrid.controller.numerics.arrays import Floats, Floats2, State
 from wakegrid.sim_backends.microgrid.model.network import SIGNALS, SOURCE, Network, SwitchedNetwork

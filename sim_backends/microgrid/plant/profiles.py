@@ -10,9 +10,8 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.signal import lfilter
 
-from wakegrid.controller.api.options import CsvOptions, InputFile
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.errors import InputError, suggest
+from wakegrid.controller import CsvOptions, InputError, InputFile, Setup
+from wakegrid.controller.errors import suggest
 from wakegrid.controller.inputs.csv_cells import column_key, column_keys
 from wakegrid.controller.inputs.series import TIME, Timeline
 from wakegrid.controller.inputs.table import read_table

@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
-from wakegrid.controller.numerics.compiled import inline
+from wakegrid.controller.numerics.compiled import inline, jit_in_place
 from wakegrid.controller.numerics.records import Record, Records
 from wakegrid.sim_backends.wind.model import gauss
 from wakegrid.sim_backends.wind.model import rotor_kernel as rk
@@ -74,7 +74,7 @@ class WakeSection(NamedTuple):
     lift: float  # of the centre, above the source's hub
 
 
-@rk.jit_in_place
+@jit_in_place
 def solve(
     direction_deg: float,
     speed: float,
@@ -108,7 +108,7 @@ def solve(
     return total
 
 
-@rk.jit_in_place
+@jit_in_place
 def solve_rows(
     winds: Floats2,
     yaw_deg: Floats2,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, Ints
-from wakegrid.controller.numerics.compiled import inline
+from wakegrid.controller.numerics.compiled import inline, jit_in_place
 from wakegrid.controller.numerics.records import Records
 from wakegrid.sim_backends.wind.model import gauss, vortices
 from wakegrid.sim_backends.wind.model import rotor_kernel as rk
@@ -42,7 +42,7 @@ class GchArrays(NamedTuple):
     vertical: Floats
 
 
-@rk.jit_in_place
+@jit_in_place
 def solve(
     speed: float,
     ambient: float,
@@ -93,7 +93,7 @@ def solve(
     return total
 
 
-@rk.jit_in_place
+@jit_in_place
 def solve_rows(
     first: int,
     stop: int,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from wakegrid.controller.numerics.arrays import Floats, Floats2
-from wakegrid.controller.numerics.compiled import F, inline, jit
+from wakegrid.controller.numerics.compiled import inline
 from wakegrid.controller.numerics.records import Record, Records
 
 ABREAST_M = 0.1  # as in FLORIS: a rotor no further downwind than this is not in the wake
@@ -17,11 +17,6 @@ CALM_MS = 0.1  # ours: far below cut-in, and the equations divide by the wind sp
 NEGLIGIBLE_WIDTHS = 6.6  # ours: this far from a wake's centre, it is below 4e-10 of its peak
 
 RotorGrid = tuple[float, ...]  # sample points, in diameters from the hub; numba knows how many
-
-
-def jit_in_place(function: F) -> F:
-    """As `compiled.in_place`, but compiled on first call, when the rotor grid is known."""
-    return jit(function, _nrt=False)
 
 
 class CurvePoint(Record):

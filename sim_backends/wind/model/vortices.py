@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, Ints
-from wakegrid.controller.numerics.compiled import inline, jit
+from wakegrid.controller.numerics.compiled import inline, jit, jit_in_place
 from wakegrid.controller.numerics.records import Records
-from wakegrid.sim_backends.wind.model.rotor_kernel import Rotor, RotorGrid, jit_in_place
+from wakegrid.sim_backends.wind.model.rotor_kernel import Rotor, RotorGrid
 
 CORE_RADIUS_D = 0.2  # FLORIS's `eps_gain`
 MIXING_LENGTH_D = 1 / 8  # FLORIS's `lmda`: the mixing length far above the ground

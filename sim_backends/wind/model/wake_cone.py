@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wakegrid.controller import Floats2
+from wakegrid.controller.numerics.arrays import Floats2
 from wakegrid.sim_backends.wind.model.farm import Farm
+from wakegrid.sim_backends.wind.model.rotor_kernel import ABREAST_M
 
 # Our choices. Jensen's wake grows by 0.04 to 0.075 a metre, and steering needs room beyond that.
 GROWTH, REACH_D = 0.1, 30.0
-ABREAST_M = 0.1
 
 
 class WakeCones(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Protocol
 import floris
 import numpy as np
 
-from wakegrid.controller.errors import InputError
+from wakegrid.controller import InputError
 from wakegrid.controller.numerics.arrays import Floats, Floats2
 from wakegrid.sim_backends.wind.model import empirical, gch
 from wakegrid.sim_backends.wind.model.farm import Farm

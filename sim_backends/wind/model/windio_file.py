@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from pydantic import BaseModel, Field, model_validator
 
+from wakegrid.controller import InputError
 from wakegrid.controller.api.options import validate
-from wakegrid.controller.errors import InputError
 from wakegrid.controller.inputs.yaml_file import Document
 
 AIR_DENSITY, EDGE_MS = 1.225, 0.01

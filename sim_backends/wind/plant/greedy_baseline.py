@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wakegrid.controller.api.results import Chart, Line, Results
+from wakegrid.controller import Chart, Line, Results
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints, State
 from wakegrid.sim_backends.wind.model.scatter import NODES
 from wakegrid.sim_backends.wind.model.wakes import Wakes

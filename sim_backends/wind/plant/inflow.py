@@ -6,14 +6,17 @@ from typing import Annotated, Protocol, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from wakegrid.controller.api.options import CsvOptions, InputFile, Options
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.errors import InputError
+from wakegrid.controller import CsvOptions, InputError, InputFile, Options, Saved, Setup
 from wakegrid.controller.inputs.series import TIME, Timeline
 from wakegrid.controller.inputs.table import read_table
 from wakegrid.sim_backends.wind.model.farm import MAX_TURBULENCE
-from wakegrid.sim_backends.wind.model.wind_columns import DIRECTION, MAX_SPEED_MS, SPEED
+from wakegrid.sim_backends.wind.model.winds import (
+    DIRECTION,
+    DIRECTION_COLUMNS,
+    MAX_SPEED_MS,
+    SPEED_COLUMNS,
+    TURBULENCE,
+)
 
 _CHUNK = 1024
 
@@ -135,27 +138,35 @@ class Series(Saved):
         assert options.series
         table = read_table(
             options.series,
-            [TIME, SPEED, DIRECTION],
+            [TIME, SPEED_COLUMNS, DIRECTION_COLUMNS],
             decimal=options.decimal,
             day_first=options.day_first,
         )
-        direction, speed = (table.find(*names) or "" for names in (DIRECTION, SPEED))
+        direction, speed = (
+            table.find(*names) or "" for names in (DIRECTION_COLUMNS, SPEED_COLUMNS)
+        )
         columns = [
             table.numbers(direction, unit="deg", low=-360, high=720, missing=True),
             table.numbers(speed, unit="m/s", low=0, high=MAX_SPEED_MS, missing=True),
             np.full(len(table), turbulence),
         ]
-        table.refuse_radians(direction, columns[0])
+        table.refuse_radians(direction, columns[DIRECTION])
         column = table.find("turbulence_intensity", "ti")
         if column and options.turbulence_intensity is None:
-            columns[2] = table.numbers(column, unit="fraction", low=0, missing=True)
+            columns[TURBULENCE] = table.numbers(column, unit="fraction", low=0, missing=True)
             # Single rows pass 1 in a calm; a column in per cent is past it throughout.
-            if (columns[2] >= MAX_TURBULENCE).sum() > (columns[2] < MAX_TURBULENCE).sum():
-                place = table.where(int(np.argmax(columns[2] >= MAX_TURBULENCE)), column)
+            if (columns[TURBULENCE] >= MAX_TURBULENCE).sum() > (
+                columns[TURBULENCE] < MAX_TURBULENCE
+            ).sum():
+                place = table.where(int(np.argmax(columns[TURBULENCE] >= MAX_TURBULENCE)), column)
                 raise InputError(f"{place}: turbulence intensity is a fraction, so 6 % is 0.06")
-            columns[2] = np.where(np.isnan(columns[2]), turbulence, columns[2])
+            columns[TURBULENCE] = np.where(
+                np.isnan(columns[TURBULENCE]), turbulence, columns[TURBULENCE]
+            )
         self._timeline = Timeline(table, columns, period_s)
-        self._timeline.values[:, 0] = np.unwrap(self._timeline.values[:, 0], period=360)
+        self._timeline.values[:, DIRECTION] = np.unwrap(
+            self._timeline.values[:, DIRECTION], period=360
+        )
         self.steps: int | None = self._timeline.steps
         self._chunk: list[Wind] = []
         self._first = -1
@@ -169,5 +180,5 @@ class Series(Saved):
     def winds(self, steps: np.ndarray) -> np.ndarray:
         """A row of (direction, speed, turbulence) for each step."""
         winds = self._timeline.at(steps)
-        winds[:, 0] %= 360
+        winds[:, DIRECTION] %= 360
         return winds

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from wakegrid.controller.api.options import InputFile, Options
+from wakegrid.controller import InputFile, Options
 from wakegrid.sim_backends.wind.plant.inflow import WindOptions
 from wakegrid.sim_backends.wind.plant.outages import OutageOptions
 from wakegrid.sim_backends.wind.plant.sensors import SensorOptions

@@ -6,9 +6,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from wakegrid.controller.api.options import Options
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.api.setup import Setup
+from wakegrid.controller import Options, Saved, Setup
 from wakegrid.controller.errors import suggest
 from wakegrid.controller.numerics.arrays import Floats
 from wakegrid.sim_backends.wind.plant.sensors import MONTH_S

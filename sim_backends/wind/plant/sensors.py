@@ -7,9 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import ValidationError, WrapValidator
 
-from wakegrid.controller.api.options import Options
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.api.setup import Setup
+from wakegrid.controller import Options, Saved, Setup
 from wakegrid.controller.numerics.arrays import Floats
 
 MONTH_S = 30 * 86400.0

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from wakegrid.controller.api.saved import Saved
+from wakegrid.controller import Saved
 from wakegrid.controller.numerics.arrays import Floats2, Floats3, Ints
 from wakegrid.sim_backends.wind.model.farm import Farm
 

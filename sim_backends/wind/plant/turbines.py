@@ -4,9 +4,7 @@ import math
 
 import numpy as np
 
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.api.setup import Setup
+from wakegrid.controller import Results, Saved, Setup
 from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
 from wakegrid.sim_backends.wind.model.wakes import Wakes
 from wakegrid.sim_backends.wind.model.winds import TRIAL_WIND

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller.api.options import Options
-from wakegrid.controller.api.saved import Saved
+from wakegrid.controller import Options, Saved
 from wakegrid.controller.numerics.angles import wrapped
 from wakegrid.controller.numerics.arrays import Floats, Floats2
 from wakegrid.controller.numerics.compiled import in_place

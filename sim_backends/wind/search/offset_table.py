@@ -14,6 +14,7 @@ from wakegrid.sim_backends.wind.model.farm import Farm
 from wakegrid.sim_backends.wind.model.scatter import mean_powers
 from wakegrid.sim_backends.wind.model.wake_cone import REACH_D, wake_cones
 from wakegrid.sim_backends.wind.model.wakes import Wakes
+from wakegrid.sim_backends.wind.model.winds import DIRECTION, TURBULENCE
 
 DIRECTIONS_DEG = np.arange(0.0, 360.0, 2.0)
 # Of the rated speed. Offsets change fastest near cut-in and rated, and are zero at both ends.
@@ -71,7 +72,7 @@ def optimise_exact(wakes: Wakes, winds: Floats2, max_offset_deg: float) -> Float
     """Offsets for rows of winds that are known exactly: Serial-Refine, in groups."""
     limit, found = np.full(len(wakes.farm.names), max_offset_deg), []
     for wind in winds:
-        sweep = _Sweep(wakes, Conditions(wind[2:], 0.0), wind[None], -limit, limit)
+        sweep = _Sweep(wakes, Conditions(wind[[TURBULENCE]], 0.0), wind[None], -limit, limit)
         sweep.search(slice(None), np.linspace(-max_offset_deg, max_offset_deg, 7))
         sweep.search(slice(None), None)
         for share in (2, 1, 0.5):
@@ -93,7 +94,7 @@ class _Sweep:
     ) -> None:
         self._wakes, self._conditions, self._winds = wakes, conditions, winds
         self._low, self._high = low_deg, high_deg
-        self._groups = list(_groups(wakes.farm, winds[0, 0]))
+        self._groups = list(_groups(wakes.farm, winds[0, DIRECTION]))
         self.offsets = np.zeros((len(winds), len(low_deg)))
 
     def search(self, rows: slice, moves: Floats | None) -> None:

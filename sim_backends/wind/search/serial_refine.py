@@ -4,6 +4,7 @@ import numpy as np
 
 from wakegrid.controller.numerics.arrays import Floats2
 from wakegrid.sim_backends.wind.model.wakes import Wakes
+from wakegrid.sim_backends.wind.model.winds import DIRECTION
 
 PASSES = (7, 4, 4)  # candidates per turbine in each pass
 
@@ -17,7 +18,7 @@ def serial_refine(wakes: Wakes, winds: Floats2, max_offset_deg: float) -> Floats
     if wakes.engine == "compiled" and len(winds) > 1:  # it is quickest on one direction at a time
         return np.vstack([serial_refine(wakes, wind[None], max_offset_deg) for wind in winds])
     cases = np.arange(len(winds))
-    order = wakes.farm.rotated(winds[:, 0])[0].argsort(axis=1)
+    order = wakes.farm.rotated(winds[:, DIRECTION])[0].argsort(axis=1)
     offsets = np.zeros((len(winds), count))
     best = wakes.powers(winds, offsets).sum(axis=1)
     reach = max_offset_deg
