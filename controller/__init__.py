@@ -4,7 +4,6 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-_PUBLIC = "api.public"
 _COMMANDS = {
     **{name: f"commands.{name}" for name in ("calibrate", "check", "compare", "emulate", "export")},
     **{name: f"commands.{name}" for name in ("new_plugin", "plugins", "report", "run")},
@@ -15,9 +14,10 @@ _COMMANDS = {
     "parallel_env": "commands.parallel_env",
     "schema": "site.schema",
 }
+_FUNCTIONS = ("hookimpl", "hooks", "per_agent", "within_hops")  # the API's other names are types
 
 if TYPE_CHECKING:
-    from wakegrid.controller.api.public import *
+    from wakegrid.controller.api import *
     from wakegrid.controller.commands.calibrate import calibrate
     from wakegrid.controller.commands.check import check
     from wakegrid.controller.commands.compare import compare
@@ -34,9 +34,10 @@ if TYPE_CHECKING:
 else:  # hidden from a type checker, which would take any misspelt name for one of these
 
     def __getattr__(name: str) -> object:
-        names = vars(import_module(f"{__name__}.{_COMMANDS.get(name, _PUBLIC)}"))
+        module = import_module(f"{__name__}.{_COMMANDS.get(name, 'api')}")
         if name == "__all__":
-            return [*_COMMANDS, *(each for each in names if not each.startswith("_"))]
-        if name.startswith("_") or name not in names:
+            listed = (each for each in vars(module) if each[0].isupper() or each in _FUNCTIONS)
+            return [*_COMMANDS, *listed]
+        if name.startswith("_") or name not in vars(module):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return names[name]
+        return vars(module)[name]

@@ -1,1 +1,40 @@
-"""What a plugin sees. Its public names are imported from `wakegrid.controller`."""
+"""What a plugin sees. It imports these names from `wakegrid.controller`."""
+# ruff: noqa: F401
+
+from wakegrid.controller.api import hooks
+from wakegrid.controller.api.agents import Experience, Neighbours, per_agent
+from wakegrid.controller.api.change import Change, Meanings
+from wakegrid.controller.api.history import History
+from wakegrid.controller.api.hooks import Reporting, Stateful
+from wakegrid.controller.api.hookspecs import Register, hookimpl
+from wakegrid.controller.api.neighbourhoods import Neighbourhoods, within_hops
+from wakegrid.controller.api.options import CsvOptions, InputFile, Options
+from wakegrid.controller.api.protocols import (
+    Advisor,
+    Converter,
+    DevicePlant,
+    Guard,
+    Inspector,
+    Learner,
+    Limiter,
+    Observer,
+    Plant,
+    Simulator,
+    Task,
+    Trip,
+)
+from wakegrid.controller.api.results import Chart, Grid, Line, Map, Results
+from wakegrid.controller.api.saved import Portable, Saved
+from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api.step import (
+    Advice,
+    Block,
+    Command,
+    Observation,
+    Response,
+    Signal,
+    Spaces,
+    Step,
+)
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, Ints2, State
+from wakegrid.controller.errors import InputError, RunError

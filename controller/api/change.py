@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Ints
+from wakegrid.controller.arrays import Ints
 
 
 @dataclass(frozen=True)

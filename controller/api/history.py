@@ -8,7 +8,7 @@ import numpy as np
 from wakegrid.controller.api.saved import Portable
 from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.api.step import Step
-from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.controller.arrays import Floats, Floats2
 
 MAX_VALUES = 10_000_000  # steps times agents: 80 MB, which is moved along at each step
 

@@ -4,7 +4,7 @@ A part offers a hook by having its member once it is built. Name the protocol as
 type checker holds the member to it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
@@ -15,14 +15,19 @@ from wakegrid.controller.api.protocols import Converter, Learner
 from wakegrid.controller.api.results import Results
 from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.api.step import Advice, Block, Step
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Floats3, State
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, State
 
 if TYPE_CHECKING:
     import networkx as nx
 
 Range = tuple[Floats | float, Floats | float]
 Policy = tuple[Sequence[str], Floats2]  # the names of its columns, and its rows
-Prior = TypeVar("Prior", contravariant=True)
+P = TypeVar("P", contravariant=True)
+
+
+def declared(part: object, names: Iterable[str]) -> dict[str, Any]:
+    """Those of `names` that a part or its class has. Nothing else asks a part by name."""
+    return {name: getattr(part, name) for name in names if hasattr(part, name)}
 
 
 # Any part
@@ -274,8 +279,8 @@ class DefaultAdvisors(Protocol):
 
 
 @runtime_checkable
-class Adopt(Protocol[Prior]):
-    def adopt(self, prior: Prior, /) -> None:
+class Adopt(Protocol[P]):
+    def adopt(self, prior: P, /) -> None:
         """Take an advisor's prior."""
 
 

@@ -16,7 +16,7 @@ from wakegrid.controller.api.step import (
     Spaces,
     Step,
 )
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints
 
 Trip = Callable[[Bools, Response, str], None]
 """Called as `trip(agents, response, reason)`, with a mask of the affected agents."""

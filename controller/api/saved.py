@@ -6,7 +6,7 @@ import numpy as np
 
 from wakegrid.controller.api.change import Change
 from wakegrid.controller.api.hooks import Stateful
-from wakegrid.controller.numerics.arrays import State
+from wakegrid.controller.arrays import State
 
 
 class Saved:

@@ -13,14 +13,14 @@ import structlog
 from structlog.typing import FilteringBoundLogger
 
 from wakegrid.controller.api.protocols import Learner, Task
-from wakegrid.controller.numerics.arrays import Bools
+from wakegrid.controller.arrays import Bools
 
 T = TypeVar("T")
-Log = FilteringBoundLogger
+Logger = FilteringBoundLogger
 _NOT_BUILT: Any = None  # so that the parts that come later need not check for it
 
 
-def _silent() -> Log:
+def _silent() -> Logger:
     return structlog.wrap_logger(structlog.ReturnLogger(), processors=[lambda *_: ""])
 
 
@@ -30,7 +30,7 @@ class Setup:
 
     period_s: float
     seed: int = 0
-    log: Log = field(default_factory=_silent)  # writes to events.jsonl
+    log: Logger = field(default_factory=_silent)  # writes to events.jsonl
     task: Task = _NOT_BUILT  # for every part but the task
     learner: Learner = _NOT_BUILT  # for guards, advisors and observers
     only: Bools | None = None  # the agents that this process controls, under `--agents`

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints
 from wakegrid.controller.errors import suggest
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Floats3, Ints
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -5,11 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from wakegrid.controller.api import hooks, protocols
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api import InputError, Results, Setup, hooks, protocols
 from wakegrid.controller.commands.run import Run
-from wakegrid.controller.errors import InputError
 from wakegrid.controller.runtime.publish import publish
 from wakegrid.controller.site.assembly import build, with_task
 from wakegrid.controller.site.resolved_hooks import LearnerHooks, PartHooks, TaskHooks

@@ -7,9 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.api.results import Grid, Results
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.errors import InputError
+from wakegrid.controller.api import Grid, InputError, Results, Setup
 from wakegrid.controller.site.assembly import Parts, assemble
 from wakegrid.controller.site.site_file import load_site
 

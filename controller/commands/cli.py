@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from wakegrid import controller
+from wakegrid.controller.api import InputError, RunError
 from wakegrid.controller.commands import terminal
-from wakegrid.controller.errors import InputError, RunError
 
 LIVE_PORT = 8750
 
@@ -23,9 +23,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Site = Annotated[Path, typer.Argument(help="A site file.", show_default=False)]
+SitePath = Annotated[Path, typer.Argument(help="A site file.", show_default=False)]
 RunPath = Annotated[Path, typer.Argument(help="A run folder.", show_default=False)]
-Steps = Annotated[int | None, typer.Option(help="The length of the run, in all.")]
+StepsOption = Annotated[int | None, typer.Option(help="The length of the run, in all.")]
 Out = Annotated[Path | None, typer.Option(help="A new folder. Default: one under runs/.")]
 Set = Annotated[
     list[str] | None,
@@ -35,7 +35,7 @@ Set = Annotated[
 
 @app.command()
 def demo(
-    kind: Annotated[str, typer.Argument()] = "wind", steps: Steps = None, out: Out = None
+    kind: Annotated[str, typer.Argument()] = "wind", steps: StepsOption = None, out: Out = None
 ) -> None:
     """Run a built-in site: wind, microgrid or modbus."""
     with terminal.progress() as progress:
@@ -55,7 +55,7 @@ def init(
 
 
 @app.command()
-def check(site: Site, set_: Set = None) -> None:
+def check(site: SitePath, set_: Set = None) -> None:
     """Report every problem with a site, and read its plant once. Never writes to a device."""
     results = controller.check(site, _settings(set_))
     terminal.show_results(results, tables=True)
@@ -66,8 +66,8 @@ def check(site: Site, set_: Set = None) -> None:
 
 @app.command()
 def run(
-    site: Site,
-    steps: Steps = None,
+    site: SitePath,
+    steps: StepsOption = None,
     seed: Annotated[int | None, typer.Option(help="Default: 0.")] = None,
     out: Out = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
@@ -106,7 +106,9 @@ def run(
 
 
 @app.command()
-def emulate(site: Site, seed: Annotated[int, typer.Option(min=0)] = 0, set_: Set = None) -> None:
+def emulate(
+    site: SitePath, seed: Annotated[int, typer.Option(min=0)] = 0, set_: Set = None
+) -> None:
     """Serve the site's `emulator` plant as Modbus devices, until Ctrl-C."""
     results = controller.emulate(
         site, seed=seed, overrides=_settings(set_), ready=lambda line: print(line, flush=True)
@@ -116,12 +118,12 @@ def emulate(site: Site, seed: Annotated[int, typer.Option(min=0)] = 0, set_: Set
 
 @app.command()
 def compare(
-    site: Site,
+    site: SitePath,
     learners: Annotated[
         str | None, typer.Option(help="Kinds, with any options: mql,lql:exponent=0.51")
     ] = None,
     seeds: Annotated[int, typer.Option(help="How many seeds, from 0.")] = 3,
-    steps: Steps = None,
+    steps: StepsOption = None,
     out: Annotated[Path | None, typer.Option(help="A new folder, or one to continue.")] = None,
     vary: Annotated[
         list[str] | None, typer.Option(metavar="KEY=A,B", help="Sweep a site-file value.")
@@ -152,7 +154,7 @@ def compare(
 
 @app.command()
 def calibrate(
-    site: Site,
+    site: SitePath,
     scada: Annotated[Path, typer.Argument(help="The farm's history.", show_default=False)],
     out: Out = None,
     set_: Set = None,

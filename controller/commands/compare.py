@@ -6,8 +6,8 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+from wakegrid.controller.api import InputError, RunError
 from wakegrid.controller.commands.run import Progress, Run
-from wakegrid.controller.errors import InputError, RunError
 from wakegrid.controller.store.files import write_json
 from wakegrid.controller.store.folder import fresh_path, is_free, read_json
 from wakegrid.controller.sweep.cluster import connect, run_on_cluster

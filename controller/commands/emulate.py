@@ -12,8 +12,7 @@ from pathlib import Path
 from threading import Event, Thread
 from typing import Any
 
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.errors import InputError, RunError
+from wakegrid.controller.api import InputError, Results, RunError
 from wakegrid.controller.runtime.shutdown import stopping_on_signals
 from wakegrid.controller.site.site_file import load_site
 

@@ -8,11 +8,8 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Observation
-from wakegrid.controller.errors import InputError
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints, State
-from wakegrid.controller.numerics.graph import Rewards
+from wakegrid.controller.api import Floats, Floats2, InputError, Ints, Observation, Setup, State
+from wakegrid.controller.api.neighbourhoods import Rewards
 from wakegrid.controller.runtime.loop import Loop
 from wakegrid.controller.site.assembly import assemble
 from wakegrid.controller.site.site_file import load_site

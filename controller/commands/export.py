@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from wakegrid.controller.errors import InputError
+from wakegrid.controller.api import InputError
 from wakegrid.controller.store.files import read_arrays, reading, write_csv
 from wakegrid.controller.store.folder import RunFolder
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from wakegrid.controller.errors import InputError, require
+from wakegrid.controller.api import InputError
+from wakegrid.controller.errors import require
 
 if TYPE_CHECKING:
     from wakegrid.controller.commands.environment import SiteEnv

@@ -2,7 +2,7 @@
 
 import inspect
 
-from wakegrid.controller.api.results import Grid, Results
+from wakegrid.controller.api import Grid, Results
 from wakegrid.controller.site.registry import PART_ROLES, Registry
 
 

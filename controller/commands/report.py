@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.errors import InputError
+from wakegrid.controller.api import InputError, Results
 from wakegrid.controller.reporting.page import render
 from wakegrid.controller.store.files import reading, writing
 from wakegrid.controller.store.folder import RunFolder, read_json

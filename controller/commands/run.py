@@ -7,9 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.errors import InputError, RunError
+from wakegrid.controller.api import InputError, Results, RunError, Setup
 from wakegrid.controller.live.feed import Feed
 from wakegrid.controller.live.server_process import ServerProcess
 from wakegrid.controller.runtime.driver import Driver

@@ -9,12 +9,9 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from wakegrid.controller.api.hooks import Stateful
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Step
+from wakegrid.controller.api import Floats2, Results, Setup, State, Stateful, Step
+from wakegrid.controller.api.hooks import declared
 from wakegrid.controller.conformance.problems import Problems, same
-from wakegrid.controller.numerics.arrays import Floats2, State
 from wakegrid.controller.runtime.loop import Loop
 from wakegrid.controller.site.assembly import Parts, assemble
 from wakegrid.controller.site.resolved_hooks import PartHooks, members
@@ -33,9 +30,7 @@ Watch = Callable[[Parts, Problems], Parts]
 
 def watched(part: P, protocol: type, **methods: Callable[..., object]) -> P:
     """`part`, with some methods replaced. Its hooks were resolved before, and stay its own."""
-    return cast(
-        P, SimpleNamespace(**{name: getattr(part, name) for name in members(protocol)} | methods)
-    )
+    return cast(P, SimpleNamespace(**declared(part, members(protocol)) | methods))
 
 
 def blank(step: Step) -> str:

@@ -5,8 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import cast
 
-from wakegrid.controller.api import protocols
-from wakegrid.controller.api.step import Advice, Step
+from wakegrid.controller.api import Advice, Step, protocols
 from wakegrid.controller.conformance.bench import STEP_FIELDS, STEPS, Bench, watched
 from wakegrid.controller.conformance.problems import Problems
 from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, examine_in_a_site, last

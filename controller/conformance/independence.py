@@ -10,13 +10,9 @@ from statistics import mode
 
 import numpy as np
 
-from wakegrid.controller.api.protocols import Learner
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Observation
+from wakegrid.controller.api import Bools, Learner, Observation, Setup, within_hops
 from wakegrid.controller.conformance.bench import SEED, Bench
 from wakegrid.controller.conformance.stand_ins import RandomActions, RandomReadings, line, stand_in
-from wakegrid.controller.numerics.arrays import Bools
-from wakegrid.controller.numerics.graph import within_hops
 from wakegrid.controller.runtime.loop import Loop
 from wakegrid.controller.site.assembly import assemble, build
 from wakegrid.controller.site.resolved_hooks import LearnerHooks

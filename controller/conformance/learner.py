@@ -5,13 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from wakegrid.controller.api.protocols import Learner
-from wakegrid.controller.api.step import Observation
+from wakegrid.controller.api import Floats, Ints, Learner, Observation
 from wakegrid.controller.conformance.bench import STEPS, Bench, watched
 from wakegrid.controller.conformance.independence import DECISIONS, examine_independence
 from wakegrid.controller.conformance.problems import Problems
 from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, examine_in_a_site
-from wakegrid.controller.numerics.arrays import Floats, Ints
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.site.site_file import Part, Site
 

@@ -1,19 +1,16 @@
 """What a plant promises."""
 
-import inspect
 import math
 from dataclasses import replace
 from numbers import Real
 
 import numpy as np
 
-from wakegrid.controller.api import hooks
-from wakegrid.controller.api.protocols import Plant
+from wakegrid.controller.api import Bools, Floats, Floats2, Plant, hooks
 from wakegrid.controller.conformance.bench import STEPS, Bench, watched
 from wakegrid.controller.conformance.problems import Problems, same
 from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, examine_in_a_site
 from wakegrid.controller.conformance.stand_ins import RandomActions, line, stand_in
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.site.site_file import Part, Site
 
@@ -47,7 +44,9 @@ def _arrange(site: Site, part: Part) -> Site:
 
 
 def _with_any_task(site: Site, part: Part) -> Site:
-    task = line(dict(inspect.getmembers(part.factory)).get("command", "command"), ANY_TASK_AGENTS)
+    task = line(
+        hooks.declared(part.factory, ["command"]).get("command", "command"), ANY_TASK_AGENTS
+    )
     return replace(_arrange(site, part), task=stand_in(task))
 
 

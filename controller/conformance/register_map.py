@@ -3,8 +3,8 @@
 import pkgutil
 from pathlib import Path
 
+from wakegrid.controller.api import InputError
 from wakegrid.controller.conformance.sites import SiteFile
-from wakegrid.controller.errors import InputError
 from wakegrid.controller.site.registry import Registry
 from wakegrid.controller.site.resolved_hooks import ClassHooks
 

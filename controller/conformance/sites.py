@@ -7,13 +7,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NoReturn
 
+from wakegrid.controller.api import InputError, Options, Setup
 from wakegrid.controller.api.hookspecs import Factory
-from wakegrid.controller.api.options import Options, validate
-from wakegrid.controller.api.setup import Setup
+from wakegrid.controller.api.options import validate
 from wakegrid.controller.api.step import UnknownName
 from wakegrid.controller.conformance.bench import Bench
 from wakegrid.controller.conformance.problems import ConformanceError, Problems
-from wakegrid.controller.errors import InputError
 from wakegrid.controller.inputs.yaml_file import read_yaml
 from wakegrid.controller.site.assembly import assemble
 from wakegrid.controller.site.registry import Registry

@@ -3,12 +3,9 @@
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller.api.options import Options
+from wakegrid.controller.api import Command, Observation, Options, Saved, Setup, Spaces, Step
 from wakegrid.controller.api.protocols import Learner, Simulator, Task
-from wakegrid.controller.api.saved import Saved
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Command, Observation, Spaces, Step
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
+from wakegrid.controller.arrays import Floats, Floats2, Ints
 from wakegrid.controller.site.site_file import Part
 
 

@@ -5,13 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from wakegrid.controller.api.protocols import Task
-from wakegrid.controller.api.step import Observation, Step
+from wakegrid.controller.api import Floats, Ints, Observation, Step, Task
 from wakegrid.controller.conformance.bench import STEP_FIELDS, STEPS, Bench, watched
 from wakegrid.controller.conformance.problems import Problems
 from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, examine_in_a_site
 from wakegrid.controller.conformance.stand_ins import RandomActions, RandomReadings, stand_in
-from wakegrid.controller.numerics.arrays import Floats, Ints
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.site.site_file import Part, Site, resolve_part
 

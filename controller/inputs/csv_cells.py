@@ -15,10 +15,10 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from wakegrid.controller.arrays import Bools, Ints
 from wakegrid.controller.errors import InputError, suggest
 from wakegrid.controller.inputs.text_file import quote
 from wakegrid.controller.inputs.units import split_unit
-from wakegrid.controller.numerics.arrays import Bools, Ints
 
 MAX_COLUMNS = 20_000
 MAX_HEADER_LINE = 50

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from wakegrid.controller.arrays import Bools, Floats
 from wakegrid.controller.inputs.csv_cells import Column
-from wakegrid.controller.numerics.arrays import Bools, Floats
 
 _MISSING = r"(?i)^(|na|n/a|[-+]?nan|#n/a|#na|<na>|null|none)$"
 _GROUPING = {".": "[, '’\xa0\u2009\u202f]", ",": "[. '’\xa0\u2009\u202f]"}  # by decimal mark

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from wakegrid.controller.arrays import Floats, Floats2
 from wakegrid.controller.errors import InputError
 from wakegrid.controller.inputs.table import Table
-from wakegrid.controller.numerics.arrays import Floats, Floats2
 
 TIME = ("time_s", "time", "timestamp", "datetime", "date_time", "date", "time_utc")
 GAP_SPACINGS = 3.5  # a hole longer than this many usual spacings is a gap, not interpolated

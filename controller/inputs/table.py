@@ -9,12 +9,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from wakegrid.controller.arrays import Floats, Ints
 from wakegrid.controller.errors import InputError
 from wakegrid.controller.inputs import csv_cells, numerals, timestamps
 from wakegrid.controller.inputs.csv_cells import Column, Header, Rows, column_key, no_such_column
 from wakegrid.controller.inputs.text_file import open_text, quote
 from wakegrid.controller.inputs.units import SIZES, is_units_row, plain_unit, split_unit
-from wakegrid.controller.numerics.arrays import Floats, Ints
 
 MAX_BYTES = 2 * 2**30
 

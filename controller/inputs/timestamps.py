@@ -11,8 +11,8 @@ from math import nan
 
 import numpy as np
 
+from wakegrid.controller.arrays import Bools, Floats
 from wakegrid.controller.inputs.csv_cells import Column
-from wakegrid.controller.numerics.arrays import Bools, Floats
 
 _DAY_FIRST = ("%d %m %Y", "%d %m %y", "%Y %m %d")
 _MONTH_FIRST = ("%m %d %Y", "%m %d %y", "%Y %m %d")

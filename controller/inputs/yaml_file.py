@@ -125,7 +125,7 @@ class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
             raise self._syntax_error(error) from None
         return root
 
-    def compose_node(self, parent: Node | None, index: Any) -> Node:
+    def compose_node(self, parent: Node | None, index: Any) -> Node:  # noqa: ANN401
         event: Any = self.peek_event()
         line, name = event.start_mark.line + 1, event.anchor
         if isinstance(event, yaml.AliasEvent):
@@ -152,7 +152,7 @@ class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
         self.reading.depth -= levels
         return node
 
-    def compose_mapping_node(self, anchor: Any) -> MappingNode:
+    def compose_mapping_node(self, anchor: Any) -> MappingNode:  # noqa: ANN401
         node = super().compose_mapping_node(anchor)
         entries: dict[str, tuple[Node, Node]] = {}
         for key, value in node.value:

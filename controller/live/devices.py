@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from wakegrid.controller.api.step import Response
+from wakegrid.controller.api import Response
 from wakegrid.controller.live.snapshot import Outline, Snapshot
 
 FAULT, GUARDED, DOUBTFUL, WELL = range(4)

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from wakegrid.controller.api.results import Results
+from wakegrid.controller.api import Results
 from wakegrid.controller.live.server_process import ServerProcess
 from wakegrid.controller.live.snapshot import Outline, Snapshot
 from wakegrid.controller.runtime.driver import Driver

@@ -7,7 +7,7 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from wakegrid.controller.api.results import Results
+from wakegrid.controller.api import Results
 from wakegrid.controller.live.devices import devices
 from wakegrid.controller.live.snapshot import Outline, Snapshot
 

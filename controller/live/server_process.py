@@ -9,15 +9,15 @@ from contextlib import suppress
 from threading import Event, Thread
 from typing import IO
 
-from wakegrid.controller.api.setup import Log
-from wakegrid.controller.errors import InputError
+from wakegrid.controller.api import InputError
+from wakegrid.controller.api.setup import Logger
 
 HOST = "127.0.0.1"
 NICENESS = 10
 
 
 class ServerProcess:
-    def __init__(self, port: int, log: Log) -> None:
+    def __init__(self, port: int, log: Logger) -> None:
         """Takes the port at once, so that a run is refused before it leaves anything behind."""
         if os.name != "posix":
             raise InputError("--serve needs Linux or macOS")

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints
+from wakegrid.controller.api import Bools, Floats, Floats2, Ints
 
 
 @dataclass(frozen=True)

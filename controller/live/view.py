@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
-from wakegrid.controller.api.results import Chart, Grid, Line, Map, Results
+from wakegrid.controller.api import Chart, Grid, Line, Map, Results
 from wakegrid.controller.live.devices import RESPONSES, DeviceHealth, devices
 from wakegrid.controller.live.snapshot import Outline, Snapshot
 from wakegrid.controller.reporting.page import figure, templates

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Streams
+from wakegrid.controller.arrays import Floats, Streams
 from wakegrid.controller.numerics.compiled import inline
 
 

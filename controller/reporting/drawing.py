@@ -11,7 +11,7 @@ from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from wakegrid.controller.api.results import Chart, Map
+from wakegrid.controller.api import Chart, Map
 
 MAX_NAMED_AGENTS = 40
 MAX_ARROWS = 600

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jinja2
 
-from wakegrid.controller.api.results import Results
+from wakegrid.controller.api import Results
 from wakegrid.controller.reporting.drawing import draw
 from wakegrid.controller.store.files import replacing
 from wakegrid.controller.store.folder import RunFolder

@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from wakegrid.controller.api.setup import Log
+from wakegrid.controller.api.setup import Logger
 
 STEP_S = 30.0  # a larger difference from the computer's clock means that one of the two was wrong
 TICK_S = 0.001
@@ -14,7 +14,7 @@ INSTALLED_S = Path(__file__).stat().st_mtime
 class RunClock:
     """The plant's time, kept rising across restarts, and put right when the computer's clock is."""
 
-    def __init__(self, period_s: float, wall_period_s: float | None, log: Log) -> None:
+    def __init__(self, period_s: float, wall_period_s: float | None, log: Logger) -> None:
         self._period_s, self._wall_period_s, self._log = period_s, wall_period_s, log
         self.last_s: float | None = None  # of the last step, which may be an earlier start's
         self._shift_s = 0.0

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from threading import Event
 
-from wakegrid.controller.api.results import Results
+from wakegrid.controller.api import Results
 from wakegrid.controller.runtime.loop import Loop
 
 

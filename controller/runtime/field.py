@@ -9,9 +9,7 @@ from threading import Event, Timer
 
 import numpy as np
 
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.step import Step
-from wakegrid.controller.numerics.arrays import Floats2
+from wakegrid.controller.api import Floats2, Results, Step
 from wakegrid.controller.runtime.cadence import Cadence
 from wakegrid.controller.runtime.driver import Driver
 from wakegrid.controller.runtime.field_loop import FieldLoop
@@ -22,11 +20,12 @@ from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.store import checkpoint
 from wakegrid.controller.store.folder import RunFolder
 
+# Ours: the record's shares of a period leave a plant the time to read and to write.
 JOURNAL_SHARE = 0.25  # of the period
 SAFE_LAW_SHARE = 0.05  # more, for the record of the safe law
 OBSERVERS_SHARE = 0.1  # of the period, for their part of an hourly report
 CHECKPOINT_S = 30.0  # at the least; the record rations large ones
-FOLD_S = 3600.0
+FOLD_S = 3600.0  # between two moves of the journal into steps/
 LAST_JOURNAL_S = 2.0  # the way to neutral is taken even if the journal cannot record it
 LAST_AWAIT_S = 2.0  # for a plant without a cadence, between two steps of that way
 

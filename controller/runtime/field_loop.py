@@ -6,8 +6,7 @@ from itertools import compress
 
 import numpy as np
 
-from wakegrid.controller.api.protocols import Converter
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
+from wakegrid.controller.api import Bools, Converter, Floats, Floats2
 from wakegrid.controller.runtime.clock import RunClock
 from wakegrid.controller.runtime.loop import Loop, RecordStep
 from wakegrid.controller.site.assembly import Parts

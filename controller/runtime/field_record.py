@@ -8,9 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 import numpy as np
 import pyarrow.parquet as pq
 
-from wakegrid.controller.api.step import Step
-from wakegrid.controller.errors import RunError
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, State
+from wakegrid.controller.api import Bools, Floats, Floats2, RunError, State, Step
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.store import checkpoint
 from wakegrid.controller.store.columns import Columns

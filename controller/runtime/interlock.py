@@ -5,10 +5,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from wakegrid.controller.api.setup import Log
-from wakegrid.controller.api.step import Response, Step
-from wakegrid.controller.numerics.arrays import Bools, Ints, Ints2, State
-from wakegrid.controller.numerics.compiled import in_place
+from wakegrid.controller.api import Bools, Ints, Ints2, Response, State, Step
+from wakegrid.controller.api.setup import Logger
+from wakegrid.controller.numerics import in_place
 
 RESUME_AFTER_STEPS = (
     3  # our choice: a reading that flickers must not switch the safe law on and off
@@ -22,7 +21,7 @@ class Interlock:
     An agent has the highest that has not lapsed, with the latest reason that was given for it.
     """
 
-    def __init__(self, step: Step, log: Log) -> None:
+    def __init__(self, step: Step, log: Logger) -> None:
         self._step, self._log = step, log
         shape = (len(Response), len(step.agents))
         self._lapses_at = np.zeros(shape, dtype=np.int64)

@@ -4,11 +4,8 @@ import math
 
 import numpy as np
 
-from wakegrid.controller.api.saved import Portable
-from wakegrid.controller.api.step import Command, Step
-from wakegrid.controller.numerics.arrays import Floats, Ints
-from wakegrid.controller.numerics.compiled import in_place
-from wakegrid.controller.numerics.records import Record, Records
+from wakegrid.controller.api import Command, Floats, Ints, Portable, Step
+from wakegrid.controller.numerics import Record, Records, in_place
 
 CAUSES = ("not_a_number", "range", "rate")  # for which a command is clamped
 NOT_A_NUMBER, RANGE, RATE = range(len(CAUSES))

@@ -5,11 +5,11 @@ from typing import cast
 
 import numpy as np
 
-from wakegrid.controller.api.hooks import Stateful
+from wakegrid.controller.api import Advice, Observation, Response, Stateful, Step
 from wakegrid.controller.api.protocols import Inspector, Limiter
-from wakegrid.controller.api.step import UNNAMED, Advice, Observation, Response, Step
+from wakegrid.controller.api.step import UNNAMED
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints, State
 from wakegrid.controller.errors import InputError
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints, State
 from wakegrid.controller.runtime.interlock import Interlock
 from wakegrid.controller.runtime.limits import Limits
 from wakegrid.controller.site.assembly import Parts

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
+from wakegrid.controller.api import Grid, Results
 from wakegrid.controller.api.hooks import Policy
-from wakegrid.controller.api.results import Grid, Results
 from wakegrid.controller.reporting.page import write_report
 from wakegrid.controller.runtime.driver import Driver
 from wakegrid.controller.runtime.limits import CAUSES

@@ -3,10 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from wakegrid.controller.api.change import Change, Meanings
-from wakegrid.controller.api.hooks import Stateful
-from wakegrid.controller.errors import InputError
-from wakegrid.controller.numerics.arrays import State
+from wakegrid.controller.api import Change, InputError, Meanings, State, Stateful
 from wakegrid.controller.runtime.loop import Loop
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.site.identity import differences, identity

@@ -7,10 +7,9 @@ from typing import TypeVar, cast
 
 import numpy as np
 
-from wakegrid.controller.api import protocols
+from wakegrid.controller.api import Block, Command, Setup, protocols
+from wakegrid.controller.api.hooks import declared
 from wakegrid.controller.api.protocols import Converter, Guard, Inspector, Limiter, Plant, Task
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Block, Command
 from wakegrid.controller.errors import InputError, suggest
 from wakegrid.controller.site.observers import Shielded
 from wakegrid.controller.site.resolved_hooks import (
@@ -18,7 +17,7 @@ from wakegrid.controller.site.resolved_hooks import (
     PartHooks,
     PlantHooks,
     TaskHooks,
-    lacking,
+    members,
 )
 from wakegrid.controller.site.site_file import Part, Site
 from wakegrid.controller.store.columns import Columns
@@ -137,7 +136,7 @@ def _converter(site: Site, setup: Setup, task: TaskHooks, takes: Sequence[str]) 
 
 def build(part: Part, setup: Setup, protocol: type[P]) -> P:
     built = _construct(part, setup)
-    if missing := lacking(built, protocol):
+    if missing := [name for name in members(protocol) if not declared(built, [name])]:
         needs = f"{', '.join(missing)}, which a {protocol.__name__.lower()} needs"
         raise InputError(f"{part.where}: {part.kind} lacks {needs}")
     return cast(P, built)

@@ -6,7 +6,7 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from wakegrid.controller.errors import InputError
+from wakegrid.controller.api import InputError
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.site.site_file import Site
 from wakegrid.controller.store.files import plain

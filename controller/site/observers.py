@@ -7,10 +7,7 @@ from contextlib import suppress
 from queue import Full, Queue
 from threading import Thread
 
-from wakegrid.controller.api.protocols import Observer
-from wakegrid.controller.api.results import Results
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Step
+from wakegrid.controller.api import Observer, Results, Setup, Step
 from wakegrid.controller.site.resolved_hooks import PartHooks
 from wakegrid.controller.store.files import plain
 

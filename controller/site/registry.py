@@ -15,9 +15,9 @@ from typing import cast
 
 import pluggy
 
-from wakegrid.controller.api import hookspecs
+from wakegrid.controller.api import InputError, hookspecs
 from wakegrid.controller.api.hookspecs import Factory
-from wakegrid.controller.errors import InputError, suggest
+from wakegrid.controller.errors import suggest
 
 PART_ROLES = ("plant", "task", "learner", "guard", "advisor", "observer")
 ROLES = (*PART_ROLES, "map", "starter")

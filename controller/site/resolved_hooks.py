@@ -7,10 +7,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from wakegrid.controller.api import hooks
-from wakegrid.controller.api.options import Options
-from wakegrid.controller.api.protocols import Learner, Plant, Task
-from wakegrid.controller.numerics.arrays import Bools
+from wakegrid.controller.api import Bools, Learner, Options, Plant, Task, hooks
 
 READINGS = "readings"  # the guard of a task that names none
 
@@ -20,10 +17,6 @@ def members(protocol: type) -> list[str]:
     own = (each for each in protocol.__mro__ if each.__module__.startswith("wakegrid."))
     names = (name for each in own for name in (*each.__annotations__, *vars(each)))
     return [name for name in dict.fromkeys(names) if not name.startswith("_")]
-
-
-def lacking(part: object, protocol: type) -> list[str]:
-    return [name for name in members(protocol) if not hasattr(part, name)]
 
 
 def _nothing(*_: object) -> None:

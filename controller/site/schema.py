@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from wakegrid.controller.api.options import Options
+from wakegrid.controller.api import Options
 from wakegrid.controller.site.registry import PART_ROLES, Registry
 from wakegrid.controller.site.resolved_hooks import ClassHooks
 from wakegrid.controller.site.site_file import Settings, load_site

@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import Field
 
+from wakegrid.controller.api import InputError, InputFile, Options
 from wakegrid.controller.api.hookspecs import Factory
-from wakegrid.controller.api.options import InputFile, Options, validate
-from wakegrid.controller.errors import InputError
+from wakegrid.controller.api.options import validate
 from wakegrid.controller.inputs.yaml_file import Document, parse_value, read_yaml
 from wakegrid.controller.site.registry import Registry
 from wakegrid.controller.site.resolved_hooks import READINGS, ClassHooks

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from wakegrid.controller.errors import InputError
+from wakegrid.controller.api import InputError
 from wakegrid.controller.inputs.yaml_file import read_yaml
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.site.identity import SIMULATED

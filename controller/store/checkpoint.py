@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.errors import InputError
-from wakegrid.controller.numerics.arrays import State
+from wakegrid.controller.api import InputError, State
 from wakegrid.controller.store.files import read_arrays, reading, replacing
 
 NAMES = ("checkpoint.npz", "checkpoint.previous.npz")

@@ -11,8 +11,8 @@ from typing import BinaryIO
 import structlog
 from structlog.typing import EventDict
 
-from wakegrid.controller.api.setup import Log
-from wakegrid.controller.api.step import Step
+from wakegrid.controller.api import Step
+from wakegrid.controller.api.setup import Logger
 
 _NOT_ECHOED = ("event", "time_s", "exc_info")
 
@@ -27,7 +27,7 @@ class Events:
         self._lock = Lock()
         self.step: Step | None = None  # once set, every event has its number and time
         self.echo = False  # show warnings on stderr too, where a service's journal gets them
-        self.log: Log = structlog.wrap_logger(
+        self.log: Logger = structlog.wrap_logger(
             self,
             wrapper_class=structlog.make_filtering_bound_logger("info"),
             processors=[

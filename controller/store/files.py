@@ -14,7 +14,7 @@ from zipfile import ZipFile
 import numpy as np
 from pydantic import ValidationError
 
-from wakegrid.controller.errors import InputError
+from wakegrid.controller.api import InputError
 
 Json = Any  # as the json module has it
 MAX_JSON_BYTES = 256 * 2**20

@@ -16,7 +16,7 @@ import filelock
 import yaml
 from pydantic import BaseModel, Field
 
-from wakegrid.controller.errors import InputError
+from wakegrid.controller.api import InputError
 from wakegrid.controller.store.files import MAX_JSON_BYTES, reading, replacing, write_json
 
 FORMAT = 1

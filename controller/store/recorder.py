@@ -9,8 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from wakegrid.controller.api.step import Block, Step
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
+from wakegrid.controller.api import Block, Bools, Floats, Floats2, Step
 from wakegrid.controller.store.columns import Columns
 from wakegrid.controller.store.files import replacing
 

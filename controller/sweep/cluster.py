@@ -10,7 +10,8 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
-from wakegrid.controller.errors import InputError, RunError, require
+from wakegrid.controller.api import InputError, RunError
+from wakegrid.controller.errors import require
 from wakegrid.controller.sweep.bundle import pack
 from wakegrid.controller.sweep.trial import Trial
 

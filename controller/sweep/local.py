@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Thread
 from typing import Any
 
-from wakegrid.controller.errors import RunError
+from wakegrid.controller.api import RunError
 from wakegrid.controller.sweep.trial import Trial, run_trial
 
 

@@ -9,9 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from wakegrid.controller.api import protocols
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.errors import InputError
+from wakegrid.controller.api import InputError, Setup, protocols
 from wakegrid.controller.runtime.simulation import DEFAULT_STEPS
 from wakegrid.controller.site.assembly import assemble, build, check_fit, with_task
 from wakegrid.controller.site.identity import settings_of

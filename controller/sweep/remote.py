@@ -3,7 +3,7 @@
 import pickle
 from typing import Any
 
-from wakegrid.controller.errors import InputError, RunError
+from wakegrid.controller.api import InputError, RunError
 from wakegrid.controller.sweep.bundle import Bundle, below, unpacked
 from wakegrid.controller.sweep.trial import run_trial
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from wakegrid.controller.api.results import Chart, Grid, Line, Results
+from wakegrid.controller.api import Chart, Grid, Line, Results
 from wakegrid.controller.reporting.page import figure, write_report
 from wakegrid.controller.store.files import write_csv, write_json
 from wakegrid.controller.store.folder import RunFolder

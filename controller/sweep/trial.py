@@ -8,8 +8,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.errors import RunError
+from wakegrid.controller.api import RunError, Setup
 from wakegrid.controller.runtime.publish import gather
 from wakegrid.controller.runtime.simulation import Simulation
 from wakegrid.controller.site.assembly import assemble

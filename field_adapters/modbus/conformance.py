@@ -10,17 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from wakegrid.controller import InputError, Setup
+from wakegrid.controller import Floats, InputError, Setup
 from wakegrid.controller.commands.emulate import emulate
 from wakegrid.controller.conformance.problems import Problems
-from wakegrid.controller.conformance.sites import (
-    SiteFile,
-    not_started,
-    refuse_devices,
-    site_files,
-)
+from wakegrid.controller.conformance.sites import SiteFile, not_started, refuse_devices, site_files
 from wakegrid.controller.conformance.stand_ins import RandomActions, stand_in
-from wakegrid.controller.numerics.arrays import Floats
 from wakegrid.controller.site.assembly import Parts, assemble
 from wakegrid.controller.site.site_file import Site, load_site
 from wakegrid.field_adapters.modbus.claims import free_ports

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from wakegrid.controller.api.setup import Log
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
+from wakegrid.controller import Bools, Floats, Floats2
+from wakegrid.controller.api.setup import Logger
 from wakegrid.field_adapters.modbus.device import Device, Withheld
 from wakegrid.field_adapters.modbus.link import Fault, Illegal, Late, Unconfirmed
 
@@ -26,7 +26,7 @@ class Fleet:
     """A device that fails sits out, and is probed between cycles, less and less often."""
 
     def __init__(
-        self, devices: list[Device], signals: list[str], period_s: float | None, log: Log
+        self, devices: list[Device], signals: list[str], period_s: float | None, log: Logger
     ) -> None:
         """`period_s` is on the wall clock. With None there are no deadlines and nobody sits out."""
         self._devices, self._period_s, self._log = devices, period_s, log
@@ -265,7 +265,7 @@ class Fleet:
     def _track(
         self, causes: dict[int, str], index: int, cause: str | None, start: str, end: str
     ) -> None:
-        """Log the start and the end of a spell, and keep its latest cause."""
+        """Logger the start and the end of a spell, and keep its latest cause."""
         name = self._devices[index].name
         if cause is None:
             if causes.pop(index, None):

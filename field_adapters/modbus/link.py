@@ -21,6 +21,7 @@ from pymodbus.pdu import ModbusPdu, PDUexception
 from wakegrid.field_adapters.modbus.settings import Endpoint
 from wakegrid.field_adapters.modbus.wire_map import Span
 
+# Ours; the specification sets no times. tests/field_adapters/test_modbus_faults.py has the cases.
 REDIAL_S = 1.0  # after a peer refused or dropped the connection
 WAKE_S = 5.0  # for which a device may ignore a new connection
 PATIENCE = 3  # times its last reply time: the least that a unit on a shared link is given

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from wakegrid.controller import DevicePlant, InputError, Reporting, Results, Setup, hooks
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
+from wakegrid.controller.arrays import Bools, Floats, Floats2
 from wakegrid.field_adapters.modbus.claims import allow_sockets, claim, free_ports
 from wakegrid.field_adapters.modbus.device import Device
 from wakegrid.field_adapters.modbus.fleet import Fleet

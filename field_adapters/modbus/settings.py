@@ -7,11 +7,10 @@ from typing import Annotated, Literal, Protocol, Self, runtime_checkable
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from wakegrid.controller import InputFile, Options, Setup
+from wakegrid.controller import Floats, InputFile, Options, Setup
 from wakegrid.controller.api.options import locate, validate
 from wakegrid.controller.errors import suggest
 from wakegrid.controller.inputs.yaml_file import read_yaml
-from wakegrid.controller.numerics.arrays import Floats
 from wakegrid.field_adapters.modbus.register_map import RegisterMap
 from wakegrid.field_adapters.modbus.wire_map import WireMap
 

@@ -97,7 +97,7 @@ class Model:
     address: int
     words: list[int]  # from its id on
 
-    def raw(self, name: str) -> Any:
+    def raw(self, name: str) -> Any:  # noqa: ANN401
         """None for a point that the model lacks, or that the device does not implement."""
         from sunspec2 import mb
 

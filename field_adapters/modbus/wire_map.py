@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from wakegrid.controller.numerics.angles import wrapped
+from wakegrid.controller.numerics import wrapped
 from wakegrid.field_adapters.modbus.codec import Codec, exponent_of
 from wakegrid.field_adapters.modbus.register_map import Constant, Point, RegisterMap, Table
 

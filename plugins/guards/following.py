@@ -2,8 +2,7 @@
 
 import math
 
-from wakegrid.controller.numerics.compiled import inline
-from wakegrid.controller.numerics.records import Record, Records
+from wakegrid.controller.numerics import Record, Records, inline
 
 # Our choices: a device that never follows is under the safe law for six sevenths of the time at
 # first, and is still tried once a week in the end.

@@ -6,17 +6,16 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller import Inspector, Portable, Response, Setup, Step, Trip
-from wakegrid.controller.api import options
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints
-from wakegrid.controller.numerics.compiled import in_place
+from wakegrid.controller import Inspector, Portable, Response, Setup, Step, Trip, api
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints
+from wakegrid.controller.numerics import in_place
 from wakegrid.plugins.guards.verdicts import trip_each
 
 
 class Readings(Portable, Inspector):
     """Blanks implausible values; an agent without a reading is held, then given the safe law."""
 
-    class Options(options.Options):
+    class Options(api.Options):
         hold_periods: int = Field(3, ge=0, le=1000)
         """How many periods an agent is held before it gets the safe law."""
 

@@ -5,9 +5,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from wakegrid.controller import Portable, Response, Results, Setup, Trip
-from wakegrid.controller.numerics.arrays import Floats2, Ints2
-from wakegrid.controller.numerics.compiled import inline
+from wakegrid.controller import Floats2, Ints2, Portable, Response, Results, Setup, Trip
+from wakegrid.controller.numerics import inline
 
 # The evidence must last a minute, which outlasts a gust, but within so many readings.
 EVIDENCE_S, FEWEST_READINGS, MOST_READINGS = 60.0, 3, 10

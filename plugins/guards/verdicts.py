@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from wakegrid.controller import Response, Trip
-from wakegrid.controller.numerics.arrays import Ints
+from wakegrid.controller import Ints, Response, Trip
 
 
 def trip_each(verdict: Ints, reasons: Sequence[tuple[Response, str]], trip: Trip) -> None:

@@ -1,7 +1,6 @@
 """The `hold` baseline."""
 
-from wakegrid.controller import Learner, Observation, Options, Setup, hooks
-from wakegrid.controller.numerics.arrays import Floats
+from wakegrid.controller import Floats, Learner, Observation, Options, Setup, hooks
 
 
 class Hold(Learner, hooks.Neighbourhood):

@@ -10,25 +10,26 @@ from pydantic import Field
 
 from wakegrid.controller import (
     Change,
-    Learner,
-    Map,
+    Neighbourhoods,
     Observation,
     Options,
     Reporting,
-    Results,
     Saved,
     Setup,
     hooks,
+    within_hops,
 )
 from wakegrid.controller.api.change import renumbered
+from wakegrid.controller.api.protocols import Learner
+from wakegrid.controller.api.results import Map, Results
 from wakegrid.controller.api.saved import require_indices
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints, Ints2, State
-from wakegrid.controller.numerics.graph import Neighbourhoods, within_hops
-from wakegrid.controller.numerics.streams import agent_streams
+from wakegrid.controller.arrays import Floats, Floats2, Ints, Ints2, State
+from wakegrid.controller.numerics import agent_streams
 from wakegrid.plugins.learners import q_update, ranks
 
 
 class QOptions(Options):
+    # The paper gives only the gain. The other defaults are ours; benchmarks/learning.py has them.
     discount: float = Field(0.3, ge=0, lt=1)
     gain: float = Field(2.0, gt=0, le=1e6)
     """The gain of the learning rate."""

@@ -2,18 +2,9 @@
 
 import math
 
-from wakegrid.controller.numerics.arrays import (
-    Bools,
-    Floats,
-    Floats2,
-    Floats3,
-    Ints,
-    Ints2,
-    Streams,
-)
-from wakegrid.controller.numerics.compiled import in_place, inline
-from wakegrid.controller.numerics.records import Record, Records
-from wakegrid.controller.numerics.streams import choose, uniform
+from wakegrid.controller import Bools, Floats, Floats2, Floats3, Ints, Ints2
+from wakegrid.controller.arrays import Streams
+from wakegrid.controller.numerics import Record, Records, choose, in_place, inline, uniform
 
 VALUE, VISITS, LAST_VISIT = range(3)  # a row of the pool holds these, by action
 

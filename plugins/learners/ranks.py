@@ -7,9 +7,9 @@ path, and (B) no two ancestors of a node share one.
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Ints
+from wakegrid.controller import Floats, Ints
 
-SLOWEST, FASTEST = 1.0, 0.51
+SLOWEST, FASTEST = 1.0, 0.51  # the paper's range of exponents
 
 
 def acyclic(graph: nx.Graph) -> nx.DiGraph:

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from wakegrid.controller import Saved
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
+from wakegrid.controller import Floats, Floats2, Ints, Saved
 
 
 class Curve(Saved):

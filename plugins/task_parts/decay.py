@@ -6,11 +6,10 @@ from typing import Protocol, runtime_checkable
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller import Chart, Line, Results
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
+from wakegrid.controller import Chart, Floats, Floats2, Ints, Line, Results
 
-MATTERS = 0.2  # of an agent's influence on itself
-MAX_SOURCES = 100
+MATTERS = 0.2  # our choice: of an agent's influence on itself
+MAX_SOURCES = 100  # agents that are moved, which bounds the time
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from wakegrid.controller import Saved, Step
-from wakegrid.controller.numerics.angles import wrapped
-from wakegrid.controller.numerics.arrays import Floats2
+from wakegrid.controller import Floats2, Saved, Step
+from wakegrid.controller.numerics import wrapped
 
 
 class Window(Saved):

@@ -2,16 +2,14 @@
 
 from pydantic import Field
 
-from wakegrid.controller import Learner, Observation, Setup, hooks
-from wakegrid.controller.api import options
-from wakegrid.controller.numerics.arrays import Floats
+from wakegrid.controller import Floats, Learner, Observation, Setup, api, hooks
 from wakegrid.plugins.voltage import laws, voltage_task
 
 
 class Integrator(laws.SteppedIntegrator, Learner, hooks.Neighbourhood):
     """Each DG integrates its own voltage error, and sends the nearest set-point step."""
 
-    class Options(options.Options):
+    class Options(api.Options):
         gain: float = Field(laws.INTEGRATOR_GAIN, gt=0, le=1e6)
         """Per step: set-point, in per unit or as a share of rating, for 1 pu of error."""
 
@@ -27,7 +25,7 @@ class Integrator(laws.SteppedIntegrator, Learner, hooks.Neighbourhood):
 class VoltVar(Learner, hooks.Neighbourhood):
     """IEEE 1547 volt-var, category B."""
 
-    class Options(options.Options):
+    class Options(api.Options):
         smoothing: float = Field(laws.VOLT_VAR_SMOOTHING, gt=0, le=1)
         """The share of the way to the curve that each step goes."""
 

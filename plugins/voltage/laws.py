@@ -4,11 +4,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from wakegrid.controller import Portable
-from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.controller import Floats, Floats2, Portable
 from wakegrid.plugins.voltage import VoltageTask
 
-INTEGRATOR_GAIN = 1.0
+INTEGRATOR_GAIN = 1.0  # ours: each step corrects the whole error of an island's source voltage
 # IEEE 1547-2018, category B: bus voltage in per unit, and reactive power as a share of rated VA.
 VOLT_VAR_PU, VOLT_VAR_SHARE = (0.92, 0.98, 1.02, 1.08), (0.44, 0.0, 0.0, -0.44)
 VOLT_VAR_SMOOTHING = 0.5  # all DGs moving the whole way at once would oscillate

@@ -2,8 +2,7 @@
 
 from typing import Protocol, runtime_checkable
 
-from wakegrid.controller import Setup
-from wakegrid.controller.numerics.arrays import Floats2
+from wakegrid.controller import Floats2, Setup
 from wakegrid.sim_backends.wind.model.task import WindTask
 
 FEATURES = ("yaw_offset_deg", "wind_direction_deg", "wind_speed_ms", "relative_power")

@@ -4,27 +4,11 @@ import math
 
 import numpy as np
 
-from wakegrid.controller import Command, Signal
-from wakegrid.controller.numerics.angles import wrapped
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints
-from wakegrid.controller.numerics.compiled import in_place, inline, kernel
-from wakegrid.sim_backends.wind.model.winds import MAX_SPEED_MS
+from wakegrid.controller import Bools, Command, Floats, Floats2, Ints
+from wakegrid.controller.numerics import in_place, inline, kernel, wrapped
+from wakegrid.plugins.wind.signals import DIRECTION, POWER, SPEED, STATUS
 
-POWER, OFFSET, SPEED, DIRECTION, STATUS, LIMIT, HEADING, TURBULENCE = range(8)  # as in `signals`
 AGREEING_DEG = 10.0  # the most that terrain turns the wind between the turbines of a farm
-
-
-def signals(rated_power_w: Floats) -> tuple[Signal, ...]:
-    return (
-        Signal("power_w", "W", -0.1 * rated_power_w, 1.5 * rated_power_w),
-        Signal("yaw_offset_deg", "°", -180, 180),
-        Signal("wind_speed_ms", "m/s", 0, 1.5 * MAX_SPEED_MS),
-        Signal("wind_direction_deg", "°", -180, 360),
-        Signal("status", "", optional=True),
-        Signal("power_limit_w", "W", 0, optional=True),
-        Signal("heading_deg", "°", -1080, 1080, optional=True),
-        Signal("turbulence_intensity", "", 0, 2, optional=True),
-    )
 
 
 def reachable_gap_deg(gap_deg: float, command: Command) -> float:

@@ -1,6 +1,6 @@
 """When a move counts as a start of the yaw motor."""
 
-from wakegrid.controller.numerics.compiled import inline
+from wakegrid.controller.numerics import inline
 
 
 @inline

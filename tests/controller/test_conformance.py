@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 import yaml
 
-from wakegrid.controller import Advice, InputError, Response, Saved, conformance, init
+from wakegrid.controller import Advice, InputError, Response, Saved, conformance, hooks, init
 from wakegrid.controller.conformance import ConformanceError
 from wakegrid.controller.site.registry import Registry
 from wakegrid.field_adapters.modbus.claims import free_ports
 from wakegrid.field_adapters.modbus.conformance import emulated
+from wakegrid.plugins.learners.actor_critic.learner import ScalableActorCritic
+from wakegrid.plugins.learners.q_learning import MultiScaleQ, NetworkMultiScaleQ
 
 LINE = Path(__file__).parents[2] / "examples" / "line_of_eight"
 Line, KeepFirstOn = map(runpy.run_path(str(LINE / "line.py")).get, ("Line", "KeepFirstOn"))
@@ -177,3 +179,54 @@ def test_broken_maps_are_caught(old, new, told, tmp_path, site):
     path = tmp_path / "acme.yaml"
     path.write_text(Registry().path("map", "turbine").read_text().replace(old, new))
     assert told in "\n".join(problems("map", path, site=site()))
+
+
+def test_a_voltage_guard_is_tried_on_the_microgrid():
+    def high(_, step, trip):
+        trip(step["voltage_pu"] > 1.02, Response.SAFE, "high")
+
+    assert not problems("guard", part(inspect=high))
+    broken = part(inspect=lambda _, step, trip: step["voltage_pu"].fill(1))
+    assert "only to NaN" in problems("guard", broken)[0]
+    misspelt = part(inspect=lambda _, step, trip: step["voltage"])
+    assert "did you mean 'voltage_pu'?" in "\n".join(problems("guard", misspelt))
+
+
+@pytest.mark.parametrize("kind", [kind for role, kind in BUILT_IN if role == "learner"])
+def test_every_built_in_learner_declares_its_neighbourhood(kind, site, loop_of):
+    keys = {"learner": {"kind": kind}}
+    if kind in ("volt_var", "integrator"):
+        task = {"kind": "voltage_control", "network": "case33bw", "generators": GENERATORS}
+        keys |= {"task": task, "plant": {"kind": "microgrid"}}
+    assert isinstance(loop_of(site(**keys)).parts.learner, hooks.Neighbourhood)
+
+
+def claiming(base, hops):
+    def build(self, options, setup):
+        base.__init__(self, options, setup)
+        self.neighbourhood_hops = hops
+
+    return part(base, __init__=build)
+
+
+@pytest.mark.parametrize(
+    ("base", "options", "hops", "holds"),
+    [
+        (NetworkMultiScaleQ, {}, 1, True),
+        (NetworkMultiScaleQ, {}, 0, False),
+        (MultiScaleQ, {}, 3, False),
+        (ScalableActorCritic, {"hops": 2}, 3, True),
+        (ScalableActorCritic, {"hops": 2}, 2, False),
+        (ScalableActorCritic, {"hops": 0, "critic": "tabular"}, 0, True),
+        (ScalableActorCritic, {"hops": 1, "critic": "tabular"}, 2, False),
+    ],
+)
+def test_a_neighbourhood_that_is_declared_too_small_is_caught(base, options, hops, holds, line):
+    found = problems("learner", claiming(base, hops), options, site=line)
+    assert [f"more than {hops} hops away" in each for each in found] == ([] if holds else [True])
+
+
+def test_one_update_of_the_tabular_form_does_stay_within_2k_hops(line):
+    tabular = claiming(ScalableActorCritic, 2)
+    options = {"hops": 1, "critic": "tabular"}
+    assert not problems("learner", tabular, options, site=line, decisions=10_199)

@@ -1,11 +1,16 @@
 import json
+import pickle
 import runpy
 from pathlib import Path
 
+import cloudpickle
 import jsonschema
+import numpy as np
 import pytest
 import yaml
 from pettingzoo.test import parallel_api_test, parallel_seed_test
+from pettingzoo.test.state_test import state_test
+from pettingzoo.utils import parallel_to_aec
 
 from wakegrid.controller import InputError, init, parallel_env, schema
 
@@ -18,6 +23,42 @@ def test_every_simulated_site_is_a_parallel_env(kind, actions, tmp_path):
     path = ROOT / "examples/line_of_eight/site.yaml" if kind == "line" else init(kind, tmp_path)
     parallel_api_test(parallel_env(path, actions=actions), num_cycles=30)
     parallel_seed_test(lambda: parallel_env(path, actions=actions, max_cycles=10))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("kind", ["wind", "microgrid"])
+def test_the_state_is_in_its_space(kind, tmp_path):
+    path = init(kind, tmp_path)
+    state_test(parallel_to_aec(parallel_env(path)), parallel_env(path, render_mode=None))
+    with pytest.raises(InputError, match="draws nothing"):
+        parallel_env(path, render_mode="human")
+
+
+@pytest.mark.parametrize("kind", ["wind", "microgrid", "line"])
+def test_a_copy_goes_on_as_the_original(kind, tmp_path):
+    path = ROOT / "examples/line_of_eight/site.yaml" if kind == "line" else init(kind, tmp_path)
+
+    def play(env, seed):
+        rng, count = np.random.default_rng(seed), env.action_space(env.agents[0]).n
+        steps = (env.step({name: rng.integers(count) for name in env.agents}) for _ in range(40))
+        return [(observations, rewards, infos) for observations, rewards, *_, infos in steps]
+
+    env = pickle.loads(cloudpickle.dumps(parallel_env(path, max_cycles=100)))
+    env.reset(seed=3)
+    play(env, 0)
+    copy = pickle.loads(cloudpickle.dumps(env))
+    np.testing.assert_equal(copy.state(), env.state())
+    np.testing.assert_equal(play(copy, 1), play(env, 1))
+
+
+@pytest.mark.parametrize("action", [-1, 10, 0.5, np.nan])
+def test_an_action_outside_the_space_is_refused(action, tmp_path):
+    env = parallel_env(init("microgrid", tmp_path))
+    env.reset()
+    before = env.state()
+    with pytest.raises(ValueError, match=f"{env.agents[1]}: an action is from 0 to 9"):
+        env.step(dict.fromkeys(env.agents, 0) | {env.agents[1]: action})
+    np.testing.assert_equal(env.state(), before)
 
 
 def test_guards_stay_on_and_a_decision_spans_its_window(site):

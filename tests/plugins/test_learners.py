@@ -1,5 +1,4 @@
 import math
-from itertools import pairwise
 from types import SimpleNamespace
 
 import networkx as nx
@@ -8,7 +7,7 @@ import pytest
 
 from wakegrid.controller import Observation, Setup, Spaces, run
 from wakegrid.plugins.learners import ranks
-from wakegrid.plugins.learners.q_learning import LocalQ, NetworkMultiScaleQ
+from wakegrid.plugins.learners.q_learning import LocalQ
 
 
 def learner_of(kind, graph, spaces, **options):
@@ -44,21 +43,6 @@ def test_ranks_meet_conditions_a_and_b(rule):
         if rule != "tree":  # which promises (B) only on tree-like graphs
             for ancestors in (nx.ancestors(graph, node) for node in graph):
                 assert len({ranked[each] for each in ancestors}) == len(ancestors)
-
-
-def test_an_agent_depends_on_its_neighbourhood_alone():
-    def first_agent(disturbed):
-        graph = nx.DiGraph(pairwise(range(4)))
-        learner, seen = learner_of(NetworkMultiScaleQ, graph, Spaces((), 4, 3, 1))
-        rng, actions = np.random.default_rng(0), []
-        for step in range(500):
-            seen.state[:], seen.reward[:] = rng.integers(4, size=4), rng.normal(size=4)
-            seen.state[disturbed], seen.reward[disturbed] = 0, 9 if step % 2 else np.nan
-            seen.action[:] = learner.act(seen)
-            actions.append(int(seen.action[0]))
-        return actions, learner.preferences(0)[0][0].tolist()
-
-    assert first_agent([]) == first_agent([2, 3]) != first_agent([1])
 
 
 def test_network_mql_nears_the_optimum_on_a_row_of_three(site, tmp_path):

@@ -4,8 +4,8 @@ import networkx as nx
 import numpy as np
 
 from wakegrid.controller import Change, Learner, Observation, Results, Saved, Setup, hooks
-from wakegrid.controller.numerics.arrays import Floats2, Floats3, Ints, State
-from wakegrid.controller.numerics.streams import agent_streams
+from wakegrid.controller.arrays import Floats2, Floats3, Ints, State
+from wakegrid.controller.numerics import agent_streams
 from wakegrid.plugins.learners.actor_critic.linear import Linear
 from wakegrid.plugins.learners.actor_critic.options import ActorCriticOptions
 from wakegrid.plugins.learners.actor_critic.tabular import Tabular

@@ -17,28 +17,26 @@ import math
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller import Change, Observation, Saved, Setup
+from wakegrid.controller import Change, Observation, Saved, Setup, within_hops
 from wakegrid.controller.api.change import renumbered
-from wakegrid.controller.numerics.arrays import (
-    Bools,
-    Floats,
-    Floats2,
-    Floats3,
-    Ints,
-    State,
-    Streams,
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, State, Streams
+from wakegrid.controller.numerics import (
+    Record,
+    Records,
+    choose,
+    field_rows,
+    inline,
+    kernel,
+    uniform,
 )
-from wakegrid.controller.numerics.compiled import inline, kernel
-from wakegrid.controller.numerics.graph import within_hops
-from wakegrid.controller.numerics.records import Record, Records, field_rows
-from wakegrid.controller.numerics.streams import choose, uniform
 from wakegrid.plugins.learners.actor_critic.options import ActorCriticOptions
 
+# The paper has no linear form. These are ours, and benchmarks/microgrid.py measures them.
 STEP_SIZE = 0.25  # of the range of actions, at a correlation of 1 between action and TD error
 NARROWING_BATCHES = 400  # over which the excess width falls by a factor of e
 MEMORY = 0.99  # of the covariances and spreads, per batch
-LATCHED_BATCHES = 10
-RIDGE = 0.05
+LATCHED_BATCHES = 10  # in a row, before a policy that has stopped exploring starts over
+RIDGE = 0.05  # added to the covariance, so that a feature that never varies takes no large step
 OUTLIER = 3.0  # root mean squares: a larger TD error or scaled feature counts as this
 
 

@@ -9,25 +9,15 @@ import math
 import networkx as nx
 import numpy as np
 
-from wakegrid.controller import Change, Observation, Saved, Setup
+from wakegrid.controller import Change, Observation, Saved, Setup, within_hops
 from wakegrid.controller.api.change import renumbered
 from wakegrid.controller.api.saved import require_indices
-from wakegrid.controller.numerics.arrays import (
-    Bools,
-    Floats,
-    Floats2,
-    Floats3,
-    Ints,
-    State,
-    Streams,
-)
-from wakegrid.controller.numerics.compiled import kernel
-from wakegrid.controller.numerics.graph import within_hops
-from wakegrid.controller.numerics.streams import choose, uniform
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, State, Streams
+from wakegrid.controller.numerics import choose, kernel, uniform
 from wakegrid.plugins.learners.actor_critic.options import ActorCriticOptions
 
-MAX_ENTRIES = 25_000_000
-STEP_SIZE = 30.0
+MAX_ENTRIES = 25_000_000  # 400 MB
+STEP_SIZE = 30.0  # ours, as the warm-up is; benchmarks/line_of_eight.py measures both
 WARM_UP_STEPS = (10_000, 300_000)  # the critics learn alone for four steps an entry, within these
 
 

@@ -12,21 +12,16 @@ from wakegrid.controller import (
     Portable,
     Reporting,
     Response,
-    Results,
     Setup,
     Step,
     Trip,
+    api,
 )
-from wakegrid.controller.api import options
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints
-from wakegrid.controller.numerics.compiled import kernel
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints
+from wakegrid.controller.numerics import kernel
 from wakegrid.plugins.voltage import voltage_task
-from wakegrid.sim_backends.microgrid.model.network import (
-    ACTIVE,
-    REACTIVE,
-    VOLTAGE,
-    spare_var,
-)
+from wakegrid.sim_backends.microgrid.model.network import ACTIVE, REACTIVE, VOLTAGE, spare_var
 
 FEEDER_PU = (0.88, 1.10)  # IEEE 1547's range of continuous operation
 ISLAND_PU = (0.85, 1.15)  # wider, because droop alone sags below that
@@ -35,7 +30,7 @@ ISLAND_PU = (0.85, 1.15)  # wider, because droop alone sags below that
 class Voltage(Inspector):
     """The safe law for a DG whose bus is far out of band."""
 
-    class Options(options.Options):
+    class Options(api.Options):
         low_pu: float | None = Field(None, gt=0, lt=1)
         high_pu: float | None = Field(None, gt=1)
 
@@ -56,7 +51,7 @@ class Rating(Portable, Limiter, Reporting):
     saved = ("counts",)
     agent_axes: ClassVar = {"counts": -1}
 
-    def __init__(self, options: options.Options, setup: Setup) -> None:
+    def __init__(self, options: api.Options, setup: Setup) -> None:
         network, levels = voltage_task(setup).network, voltage_task(setup).levels
         self._rating_va, self._islanded = network.rating_va, network.islanded
         self._step = levels[:, 1] - levels[:, 0]

@@ -11,16 +11,15 @@ from wakegrid.controller import (
     Portable,
     Reporting,
     Response,
-    Results,
     Setup,
     Step,
     Trip,
+    api,
     hooks,
 )
-from wakegrid.controller.api import options
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints2
-from wakegrid.controller.numerics.compiled import in_place, inline
-from wakegrid.controller.numerics.records import Record, Records, field_rows
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints2
+from wakegrid.controller.numerics import Record, Records, field_rows, in_place, inline
 from wakegrid.plugins.guards import following
 from wakegrid.plugins.guards.following import Following, Timing, is_astray, known_gap
 from wakegrid.plugins.guards.suspicion import TRUSTED, Finding, Scores, Suspicion, weigh
@@ -34,6 +33,7 @@ from wakegrid.sim_backends.microgrid.model.network import (
     spare_var,
 )
 
+# Ours. The tolerances are wide, because a false alarm stops a healthy DG's learning.
 NEIGHBOURS, SOLVED_TOGETHER = 4, 128
 MOVED_PU = 0.02  # several steps of the coarsest meter, which shows whole volts of 230
 FEEDER_TOLERANCE, ISLAND_TOLERANCE_PU = 0.1, 0.02
@@ -55,7 +55,7 @@ class Meter(Record):
 class GeneratorStatus(Portable, Inspector, hooks.ForgetRecent, Reporting):
     """The safe law for a DG that misses its command, or that has a frozen voltage reading."""
 
-    class Options(options.Options):
+    class Options(api.Options):
         follow_tolerance: float | None = Field(None, gt=0)
         """The miss that counts. Left out: 0.1 of the rating on a feeder, 0.02 pu in an island."""
         follow_within_s: float = Field(30, ge=0, le=604_800)

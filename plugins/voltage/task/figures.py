@@ -9,7 +9,7 @@ from wakegrid.plugins.task_parts.curve import Curve
 from wakegrid.plugins.voltage import VoltageTask
 from wakegrid.sim_backends.microgrid.model.network import REACTIVE, SIGNALS, SOURCE, VOLTAGE
 
-BAND_PU = 0.05
+BAND_PU = 0.05  # ANSI C84.1's range A
 MEANS = ("cost", "in_band_pct", "mean_deviation_pu", "reactive_sharing_error")
 MINUS_LOWEST, MEAN_VOLTAGE, HIGHEST = range(len(MEANS), len(MEANS) + 3)  # the curve's other rows
 

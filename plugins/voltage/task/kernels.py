@@ -4,10 +4,8 @@ import math
 
 import numpy as np
 
-from wakegrid.controller import Spaces
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints
-from wakegrid.controller.numerics.compiled import inline, kernel
-from wakegrid.controller.numerics.records import Record, Records
+from wakegrid.controller import Bools, Floats, Floats2, Ints, Spaces
+from wakegrid.controller.numerics import Record, Records, inline, kernel
 from wakegrid.sim_backends.microgrid.model.network import ACTIVE, REACTIVE
 
 FEATURES = {  # each with its usual size
@@ -19,7 +17,7 @@ FEATURES = {  # each with its usual size
     "undervoltage_pu": 0.02,
 }
 ERROR, SETPOINT_SHARE, ACTIVE_SHARE, REACTIVE_SHARE, OVERVOLTAGE, UNDERVOLTAGE = range(6)
-VOLTAGE_BINS, BIN_PU = 15, 0.01
+VOLTAGE_BINS, BIN_PU = 15, 0.01  # ours: the band of ±5 %, and two bins beyond each end
 KNEE_PU = 0.02  # where volt-var starts to act: a place for a policy to bend
 
 

@@ -16,16 +16,16 @@ from wakegrid.controller import (
     Meanings,
     Observation,
     Reporting,
-    Results,
     Saved,
     Setup,
     Signal,
     Step,
+    api,
     hooks,
 )
-from wakegrid.controller.api import options
 from wakegrid.controller.api.options import locate
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints, State
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.arrays import Floats, Floats2, Ints, State
 from wakegrid.plugins.task_parts import decay
 from wakegrid.plugins.task_parts.window import Window
 from wakegrid.plugins.voltage import VoltageTask, laws
@@ -35,7 +35,7 @@ from wakegrid.sim_backends.microgrid.model.island import Island
 from wakegrid.sim_backends.microgrid.model.network import REACTIVE, SOURCE, VOLTAGE, Network
 
 ISLAND_STEPS = (490 / 480, 535 / 480, 10)  # per unit: PowerNet's 490 to 535 V on 480 V
-FEEDER_STEPS = (-0.6, 0.6, 25)  # of each DG's rating
+FEEDER_STEPS = (-0.6, 0.6, 25)  # ours: of each DG's rating, a little past volt-var's 0.44
 
 
 class VoltageControl(
@@ -54,7 +54,7 @@ class VoltageControl(
 ):
     """One set-point per distributed generator, to hold the voltage."""
 
-    class Options(options.Options):
+    class Options(api.Options):
         network: Path | str
         """An island's YAML file, a pandapower JSON file, or a pandapower network by name."""
         generators: list[AddedGenerator] = Field(default_factory=list)

@@ -6,24 +6,14 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller import Inspector, Portable, Response, Setup, Step, Trip
-from wakegrid.controller.api import options
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints
-from wakegrid.controller.numerics.compiled import in_place
-from wakegrid.controller.numerics.records import Record, Records, field_rows
+from wakegrid.controller import Inspector, Portable, Response, Setup, Step, Trip, api
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints
+from wakegrid.controller.numerics import Record, Records, field_rows, in_place
 from wakegrid.plugins.guards import following
 from wakegrid.plugins.guards.following import Following, Timing, is_astray, known_gap
 from wakegrid.plugins.guards.verdicts import trip_each
-from wakegrid.plugins.wind.readings import (
-    LIMIT,
-    OFFSET,
-    POWER,
-    SPEED,
-    is_curtailed,
-    is_limited,
-    is_stopped,
-    reachable_gap_deg,
-)
+from wakegrid.plugins.wind.readings import is_curtailed, is_limited, is_stopped, reachable_gap_deg
+from wakegrid.plugins.wind.signals import LIMIT, OFFSET, POWER, SPEED
 from wakegrid.sim_backends.wind.model.task import wind_task
 
 FINE, STOPPED, CURTAILED, ABOVE_RATED, ASTRAY = range(5)
@@ -44,7 +34,7 @@ class TurbineLimits(Record):
 class TurbineStatus(Portable, Inspector):
     """Zero offset for a turbine that is stopped, curtailed, above rated or not following."""
 
-    class Options(options.Options):
+    class Options(api.Options):
         follow_tolerance_deg: float = Field(10, gt=0)
         """The gap between command and measured offset that counts as not following.
 

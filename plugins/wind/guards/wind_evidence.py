@@ -3,21 +3,13 @@
 import math
 from typing import NamedTuple
 
-from wakegrid.controller.numerics.angles import wrapped
-from wakegrid.controller.numerics.arrays import Floats2, Floats3, Ints2
-from wakegrid.controller.numerics.compiled import in_place, inline
-from wakegrid.controller.numerics.records import Record, Records
+from wakegrid.controller import Floats2, Floats3, Ints2
+from wakegrid.controller.numerics import Record, Records, in_place, inline, wrapped
 from wakegrid.plugins.guards.suspicion import TRUSTED, Scores, weigh
-from wakegrid.plugins.wind.readings import (
-    DIRECTION,
-    LIMIT,
-    OFFSET,
-    POWER,
-    SPEED,
-    is_limited,
-    is_stopped,
-)
+from wakegrid.plugins.wind.readings import is_limited, is_stopped
+from wakegrid.plugins.wind.signals import DIRECTION, LIMIT, OFFSET, POWER, SPEED
 
+# Ours, as are the margins below. benchmarks/sensor_checks.py counts their false alarms.
 TURNED_DEG, FRESHENED_MS = 15.0, 2.5  # no working sensor shows one value through such a change
 WAKE_FREE = 1.25  # times the rated speed: above it, thrust is too low for a deep wake
 JITTERY = 0.4  # of readings turn the direction back. Noise gives 2/3, and a smooth series 0

@@ -3,27 +3,17 @@
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller import (
-    Change,
-    Inspector,
-    Reporting,
-    Response,
-    Results,
-    Saved,
-    Setup,
-    Step,
-    Trip,
-    hooks,
-)
-from wakegrid.controller.api import options
-from wakegrid.controller.numerics.arrays import Floats, Ints2, State
-from wakegrid.controller.numerics.records import field_rows
+from wakegrid.controller import Change, Reporting, Response, Saved, Setup, Step, api, hooks
+from wakegrid.controller.api.protocols import Inspector, Trip
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.arrays import Floats, Ints2, State
+from wakegrid.controller.numerics import field_rows
 from wakegrid.plugins.guards.suspicion import TRUSTED, Finding, Suspicion
 from wakegrid.plugins.wind.guards.wind_evidence import CURVE_STEP_MS, Rated, SensorNotes, examine
-from wakegrid.plugins.wind.readings import DIRECTION
+from wakegrid.plugins.wind.signals import DIRECTION
 from wakegrid.sim_backends.wind.model.task import wind_task
 
-NEIGHBOURS = 6
+NEIGHBOURS = 6  # ours: enough to outvote two wrong sensors
 _FINDINGS = (  # in the order of their numbers in wind_evidence
     Finding("every signal", "is frozen", Response.OUT),
     Finding("wind_direction_deg", "disagrees with the neighbours'", Response.OK),
@@ -36,7 +26,7 @@ _FINDINGS = (  # in the order of their numbers in wind_evidence
 class WindSensors(Saved, Inspector, hooks.ForgetRecent, hooks.CarryOver, Reporting):
     """Blanks a reading that the others contradict, and names its sensor if that lasts."""
 
-    class Options(options.Options):
+    class Options(api.Options):
         direction_tolerance_deg: float = Field(35, gt=0, le=180)
         """How far two neighbours' directions may differ: terrain gives 10°, and a wake 15° more."""
 

@@ -6,11 +6,19 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller import Change, Inspector, Limiter, Portable, Response, Setup, Step, Trip
-from wakegrid.controller.api import options
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Floats3, Ints, State
-from wakegrid.controller.numerics.compiled import in_place, inline
-from wakegrid.controller.numerics.records import Record, Records, field_rows
+from wakegrid.controller import (
+    Change,
+    Inspector,
+    Limiter,
+    Portable,
+    Response,
+    Setup,
+    Step,
+    Trip,
+    api,
+)
+from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, State
+from wakegrid.controller.numerics import Record, Records, field_rows, in_place, inline
 from wakegrid.plugins.wind.yaw_motor import starts_motor, still_running
 
 MINUTES = 61  # the last hour, and the minute under way
@@ -35,7 +43,7 @@ class Used(Record):
 class YawDuty(Portable, Inspector, Limiter):
     """Limits travel and motor starts in any hour. The way back to zero is never held back."""
 
-    class Options(options.Options):
+    class Options(api.Options):
         max_duty: float = Field(0.1, gt=0, le=1)
         """The share of an hour that the drive may turn, at the task's yaw rate."""
         max_starts_per_hour: int = Field(30, ge=1, le=10**6)

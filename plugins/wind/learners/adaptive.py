@@ -13,10 +13,10 @@ import networkx as nx
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller import Change, Learner, Observation, Results, Saved, Setup, hooks
+from wakegrid.controller import Change, Learner, Neighbourhoods, Observation, Saved, Setup, hooks
+from wakegrid.controller.api.results import Results
 from wakegrid.controller.api.saved import require_indices
-from wakegrid.controller.numerics.angles import wrapped
-from wakegrid.controller.numerics.arrays import (
+from wakegrid.controller.arrays import (
     Bools,
     Floats,
     Floats2,
@@ -26,9 +26,7 @@ from wakegrid.controller.numerics.arrays import (
     State,
     Streams,
 )
-from wakegrid.controller.numerics.compiled import kernel
-from wakegrid.controller.numerics.graph import Neighbourhoods
-from wakegrid.controller.numerics.streams import agent_streams, uniform
+from wakegrid.controller.numerics import agent_streams, kernel, uniform, wrapped
 from wakegrid.plugins.wind.interface import (
     FREE_DIRECTION,
     FREE_SPEED,

@@ -5,19 +5,13 @@ import math
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller import Observation, Options, Saved, Setup
-from wakegrid.controller.numerics.angles import wrapped
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Floats3
-from wakegrid.controller.numerics.compiled import inline, kernel
-from wakegrid.plugins.wind.interface import (
-    FREE_DIRECTION,
-    FREE_SPEED,
-    steering_task,
-)
+from wakegrid.controller import Bools, Floats, Floats2, Floats3, Observation, Options, Saved, Setup
+from wakegrid.controller.numerics import inline, kernel, wrapped
+from wakegrid.plugins.wind.interface import FREE_DIRECTION, FREE_SPEED, steering_task
 from wakegrid.plugins.wind.task import policy
 
 DIRECTION, SPEED = range(2)  # in the filtered `wind`
-FLIP_DEG = 10.0  # a change of side at least this large waits for the hysteresis
+FLIP_DEG = 10.0  # ours: a change of side at least this large waits for the hysteresis
 
 
 class FollowerOptions(Options):

@@ -5,12 +5,8 @@ from pydantic import Field
 
 from wakegrid.controller import InputFile, Learner, Observation, Results, Saved, Setup, hooks
 from wakegrid.controller.api.options import DecimalMark
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, State
-from wakegrid.plugins.wind.interface import (
-    OffsetTable,
-    SteeringTask,
-    steering_task,
-)
+from wakegrid.controller.arrays import Floats, Floats2, Floats3, State
+from wakegrid.plugins.wind.interface import OffsetTable, SteeringTask, steering_task
 from wakegrid.plugins.wind.learners.follower import Follower, FollowerOptions
 from wakegrid.plugins.wind.learners.table_file import read_offsets
 from wakegrid.sim_backends.wind.model.wakes import wakes_for

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from wakegrid.controller import InputError
+from wakegrid.controller import Floats, Floats3, InputError
 from wakegrid.controller.api.options import DecimalMark
 from wakegrid.controller.inputs.table import read_table
-from wakegrid.controller.numerics.angles import wrapped
-from wakegrid.controller.numerics.arrays import Floats, Floats3
+from wakegrid.controller.numerics import wrapped
 from wakegrid.plugins.wind.interface import MAX_OFFSET_DEG
 from wakegrid.sim_backends.wind.model.winds import DIRECTION_COLUMNS, MAX_SPEED_MS, SPEED_COLUMNS
 
-FINEST_DEG = 0.5
+FINEST_DEG = 0.5  # the spacing to which a file's uneven directions are resampled
 
 
 def read_offsets(

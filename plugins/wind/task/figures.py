@@ -5,9 +5,8 @@ from typing import ClassVar
 import numpy as np
 
 from wakegrid.controller import Block, Change, Chart, Line, Map, Portable, Results, Step
-from wakegrid.controller.numerics.arrays import Floats, Floats2, State
-from wakegrid.controller.numerics.compiled import kernel
-from wakegrid.controller.numerics.records import Record, Records, field_rows
+from wakegrid.controller.arrays import Floats, Floats2, State
+from wakegrid.controller.numerics import Record, Records, field_rows, kernel
 from wakegrid.plugins.task_parts.curve import Curve
 from wakegrid.plugins.wind.readings import mean_direction
 from wakegrid.plugins.wind.yaw_motor import starts_motor, still_running

@@ -11,14 +11,15 @@ from itertools import compress
 
 import numpy as np
 
-from wakegrid.controller import Converter, Reporting, Results, Setup, Step
-from wakegrid.controller.numerics.angles import wrapped
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2
-from wakegrid.plugins.wind.readings import DIRECTION, HEADING, OFFSET, POWER, mean_direction
+from wakegrid.controller import Bools, Converter, Floats, Floats2, Reporting, Results, Setup, Step
+from wakegrid.controller.numerics import wrapped
+from wakegrid.plugins.wind.readings import mean_direction
 from wakegrid.plugins.wind.readings import stopped as stopped_turbines
+from wakegrid.plugins.wind.signals import DIRECTION, HEADING, OFFSET, POWER
 from wakegrid.plugins.wind.task.options import WakeSteeringOptions
 
 COMMAND = "heading_cmd_deg"
+# Ours. tests/field_adapters/test_wire.py holds them to the range and the rate.
 JUMP_DEG = 15.0  # a larger change of direction counts only once the next reading confirms it
 SHIFT_DEG, SHIFT_S = 25.0, 60.0  # a change that is so large, for so long, is no gust
 STILL_DEG = 0.06  # a little more than the rounding of a register in tenths

@@ -2,16 +2,10 @@
 
 import math
 
-from wakegrid.controller.numerics.arrays import Bools, Floats, Floats2, Ints
-from wakegrid.controller.numerics.compiled import in_place
-from wakegrid.controller.numerics.records import Record, Records
-from wakegrid.plugins.wind.interface import (
-    FREE_DIRECTION,
-    FREE_SPEED,
-    OWN_OFFSET,
-    RELATIVE_POWER,
-)
-from wakegrid.plugins.wind.readings import OFFSET, POWER
+from wakegrid.controller import Bools, Floats, Floats2, Ints
+from wakegrid.controller.numerics import Record, Records, in_place
+from wakegrid.plugins.wind.interface import FREE_DIRECTION, FREE_SPEED, OWN_OFFSET, RELATIVE_POWER
+from wakegrid.plugins.wind.signals import OFFSET, POWER
 
 STAY = 1  # the actions are one step down, stay, and one step up
 

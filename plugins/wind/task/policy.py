@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
+from wakegrid.controller import Floats, Floats2, Ints
 from wakegrid.plugins.wind.task.kernels import STAY
 
-TOP_SPEED_MS = 26
-MIN_UPDATES = 500  # in one wind bin; with fewer, an agent's offset is still exploration
+TOP_SPEED_MS = 26  # just past the usual cut-out of 25
+MIN_UPDATES = 500  # ours, in one wind bin: with fewer, an agent's offset is still exploration
 
 
 def rows_of(directions: Floats, speeds: Floats, offsets: np.ndarray) -> Floats2:

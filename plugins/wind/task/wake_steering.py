@@ -13,19 +13,19 @@ from wakegrid.controller import (
     Block,
     Change,
     Command,
-    Learner,
     Meanings,
     Observation,
     Reporting,
-    Results,
     Saved,
     Setup,
     Spaces,
     Step,
     hooks,
 )
-from wakegrid.controller.numerics.arrays import Bools, Floats, Ints, State
-from wakegrid.controller.numerics.records import field_rows
+from wakegrid.controller.api.protocols import Learner
+from wakegrid.controller.api.results import Results
+from wakegrid.controller.arrays import Bools, Floats, Ints, State
+from wakegrid.controller.numerics import field_rows
 from wakegrid.plugins.task_parts import decay
 from wakegrid.plugins.task_parts.window import Window
 from wakegrid.plugins.wind import readings as measured
@@ -36,6 +36,7 @@ from wakegrid.plugins.wind.interface import (
     OffsetTable,
     SteeringTask,
 )
+from wakegrid.plugins.wind.signals import DIRECTION, HEADING, OFFSET, turbine_signals
 from wakegrid.plugins.wind.task import headings, kernels, policy
 from wakegrid.plugins.wind.task.figures import FarmFigures
 from wakegrid.plugins.wind.task.options import WakeSteeringOptions
@@ -43,7 +44,7 @@ from wakegrid.sim_backends.wind.model.farm import load_farm
 from wakegrid.sim_backends.wind.model.wake_cone import wake_cones
 from wakegrid.sim_backends.wind.model.wakes import Wakes, wakes_for
 
-TRY_FIRST_DEG = 3
+TRY_FIRST_DEG = 3  # ours: far enough to leave the power's dip at zero offset
 ASTRAY_DEG = 10.0  # a turbine's own yaw controller has a deadband of up to 8°
 SPEED_BINS = 1000  # a context is its direction bin times this, plus its speed bin
 
@@ -89,7 +90,7 @@ class WakeSteering(
         self._half = len(self.offsets_deg) // 2
         self._step_deg = float(self.offsets_deg[self._half + 1])
         self.direction_bins = round(360 / options.direction_bin_deg)
-        self.signals = measured.signals(self.farm.rated_power_w)
+        self.signals = turbine_signals(self.farm.rated_power_w)
         limit, rate = (
             np.full(count, float(each)) for each in (options.max_offset_deg, options.yaw_rate_deg_s)
         )
@@ -105,7 +106,7 @@ class WakeSteering(
         )
         turn_s = self._step_deg / options.yaw_rate_deg_s
         settle_s = turn_s if options.settle_s is None else options.settle_s
-        angles = (measured.DIRECTION, measured.HEADING)
+        angles = (DIRECTION, HEADING)
         self.window = Window(
             (len(self.signals), count), setup.period_s, settle_s, options.average_s, angles
         )
@@ -223,7 +224,7 @@ class WakeSteering(
 
     def readback(self, step: Step) -> Floats:
         """A parked turbine's angle to the wind is no set-point, nor is one far out of range."""
-        offset = step.readings[measured.OFFSET]
+        offset = step.readings[OFFSET]
         steered = np.abs(offset) <= self.options.max_offset_deg + ASTRAY_DEG
         return np.where(steered & ~measured.stopped(step.readings), offset, np.nan)
 

@@ -6,40 +6,20 @@ from functools import lru_cache
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller import (
-    Advice,
-    Advisor,
-    Change,
-    Reporting,
-    Results,
-    Saved,
-    Setup,
-    Step,
-    hooks,
-)
-from wakegrid.controller.api import options
+from wakegrid.controller import Advice, Advisor, Change, Reporting, Saved, Setup, Step, api, hooks
+from wakegrid.controller.api.results import Results
 from wakegrid.controller.api.step import UNNAMED
-from wakegrid.controller.numerics.angles import wrapped
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints, State
-from wakegrid.controller.numerics.compiled import kernel
-from wakegrid.controller.numerics.records import Record, Records, field_rows
-from wakegrid.plugins.wind.interface import (
-    steering_task,
-)
-from wakegrid.plugins.wind.readings import (
-    DIRECTION,
-    HEADING,
-    LIMIT,
-    POWER,
-    SPEED,
-    STATUS,
-    is_curtailed,
-)
+from wakegrid.controller.arrays import Floats, Floats2, Ints, State
+from wakegrid.controller.numerics import Record, Records, field_rows, kernel, wrapped
+from wakegrid.plugins.wind.interface import steering_task
+from wakegrid.plugins.wind.readings import is_curtailed
+from wakegrid.plugins.wind.signals import DIRECTION, HEADING, LIMIT, POWER, SPEED, STATUS
 from wakegrid.plugins.wind.toggle import uplift
 from wakegrid.plugins.wind.toggle.report import ToggleReport
 from wakegrid.plugins.wind.toggle.uplift import COUNTED, REFERENCE, SAMPLES, STARTS, TRAVEL
 from wakegrid.plugins.wind.yaw_motor import starts_motor, still_running
 
+# Ours. benchmarks/toggle.py measures how often the interval then holds the true uplift.
 WAKE_SPEED_MS, YAW_FILTER_S = 6.0, 60.0  # for the default settling time
 STALL_S = 30.0  # a step this much later than its period starts the settling again
 IDLE_SHARE = 0.6  # of the rated speed: below it, a wake alone can stop a turbine
@@ -57,7 +37,7 @@ class LastMove(Record):
 class Toggle(Saved, Advisor, hooks.CarryOver, hooks.Review, Reporting):
     """Steering on and off in random pairs of blocks, and the uplift with its 95 % interval."""
 
-    class Options(options.Options):
+    class Options(api.Options):
         block_s: float | None = Field(None, gt=0, le=604_800)
         """The time on, or off. Left out: whole hours, at least four times the settling time."""
         settle_s: float | None = Field(None, ge=0, le=604_800)

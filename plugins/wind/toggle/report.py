@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wakegrid.controller import Chart, Grid, Line, Results
-from wakegrid.controller.numerics.arrays import Floats, Ints
+from wakegrid.controller import Chart, Floats, Grid, Ints, Line, Results
 from wakegrid.plugins.wind.toggle import uplift
 from wakegrid.plugins.wind.toggle.uplift import COUNTED, OFF, ON, SAMPLES, STARTS, TRAVEL, Uplift
 

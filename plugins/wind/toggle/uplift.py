@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, State
+from wakegrid.controller import Floats, Floats2, Floats3, State
 
 SAMPLES, POWER, REFERENCE, COUNTED, TRAVEL, STARTS = range(COLUMNS := 6)
 OFF, ON = range(2)
 GROUPS = 61  # pairs are dealt into this many, which bounds the memory; a prime ignores the day
-DRAWS = 2000
-MIN_PAIRS = 12
-MIN_MATCHED = 0.5  # of the energy
+DRAWS = 2000  # of swaps: 50 lie beyond each end of the interval
+MIN_PAIRS = 12  # the fewest with more possible swaps than twice DRAWS
+MIN_MATCHED = 0.5  # ours: of the energy
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,22 @@ import numpy as np
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from wakegrid.controller import Advice, Advisor, Change, InputError, Results, Setup, Step, hooks
-from wakegrid.controller.api import options
-from wakegrid.controller.numerics.angles import wrapped
-from wakegrid.controller.numerics.arrays import Bools, Floats3, State
-from wakegrid.plugins.wind.interface import (
-    steering_task,
+from wakegrid.controller import (
+    Advice,
+    Advisor,
+    Change,
+    InputError,
+    Results,
+    Setup,
+    Step,
+    api,
+    hooks,
 )
+from wakegrid.controller.arrays import Bools, Floats3, State
+from wakegrid.controller.numerics import wrapped
+from wakegrid.plugins.wind.interface import steering_task
 from wakegrid.plugins.wind.learners.adaptive import AdaptiveTable, Prior
-from wakegrid.plugins.wind.readings import OFFSET
+from wakegrid.plugins.wind.signals import OFFSET
 from wakegrid.plugins.wind.twin import findings, fit
 from wakegrid.plugins.wind.twin.evidence import measured_uplift
 from wakegrid.plugins.wind.twin.model import DEFLECTION, NORTH, Calibration, Twin, spread_deg
@@ -55,7 +62,7 @@ class Knowledge:
 class TwinAdvisor(Advisor, hooks.Calibrate):
     """Fits a twin to the site's own measurements, off the control loop."""
 
-    class Options(options.Options):
+    class Options(api.Options):
         review_days: float = Field(30, ge=0.5, le=3660)
         """The longest time between two calibrations."""
         memory_days: float = Field(120, ge=1, le=3660)

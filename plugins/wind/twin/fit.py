@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from wakegrid.controller.numerics.angles import wrapped
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3
-from wakegrid.plugins.wind.readings import DIRECTION
+from wakegrid.controller import Floats, Floats2, Floats3
+from wakegrid.controller.numerics import wrapped
+from wakegrid.plugins.wind.signals import DIRECTION
 from wakegrid.plugins.wind.twin import sensors
 from wakegrid.plugins.wind.twin.model import NORTH, Calibration, Twin
 from wakegrid.plugins.wind.twin.samples import Samples, usable

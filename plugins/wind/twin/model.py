@@ -7,8 +7,7 @@ from typing import Any
 import floris
 import numpy as np
 
-from wakegrid.controller import Change
-from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.controller import Change, Floats, Floats2
 from wakegrid.sim_backends.wind.model.farm import Farm
 from wakegrid.sim_backends.wind.model.gch import CompiledWakes, unsupported_reason
 from wakegrid.sim_backends.wind.model.scatter import mean_powers

@@ -4,19 +4,10 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from wakegrid.controller import Change
-from wakegrid.controller.numerics.angles import wrapped
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, State
-from wakegrid.controller.numerics.compiled import kernel
-from wakegrid.plugins.wind.readings import (
-    DIRECTION,
-    LIMIT,
-    OFFSET,
-    POWER,
-    SPEED,
-    STATUS,
-    is_stopped,
-)
+from wakegrid.controller import Change, Floats, Floats2, Floats3, State
+from wakegrid.controller.numerics import kernel, wrapped
+from wakegrid.plugins.wind.readings import is_stopped
+from wakegrid.plugins.wind.signals import DIRECTION, LIMIT, OFFSET, POWER, SPEED, STATUS
 from wakegrid.sim_backends.wind.model.farm import Farm
 from wakegrid.sim_backends.wind.model.wake_cone import wake_cones
 

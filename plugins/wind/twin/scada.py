@@ -9,14 +9,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from wakegrid.controller import CsvOptions, InputError
+from wakegrid.controller import CsvOptions, Floats, Floats3, InputError, Ints
 from wakegrid.controller.errors import suggest
 from wakegrid.controller.inputs.csv_cells import column_key, column_keys, no_such_column
 from wakegrid.controller.inputs.series import TIME
 from wakegrid.controller.inputs.table import Table, read_table
-from wakegrid.controller.numerics.angles import wrapped
-from wakegrid.controller.numerics.arrays import Floats, Floats3, Ints
-from wakegrid.plugins.wind.readings import (
+from wakegrid.controller.numerics import wrapped
+from wakegrid.plugins.wind.signals import (
     DIRECTION,
     HEADING,
     LIMIT,

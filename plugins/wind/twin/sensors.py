@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.controller import Floats, Floats2
 from wakegrid.plugins.wind.readings import robust_direction
 from wakegrid.plugins.wind.twin.model import Calibration, Twin
 from wakegrid.plugins.wind.twin.samples import Samples

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats2, Ints
-from wakegrid.controller.numerics.compiled import inline
-from wakegrid.controller.numerics.records import Record, Records
+from wakegrid.controller import Floats2, Ints
+from wakegrid.controller.numerics import Record, Records, inline
 
 if TYPE_CHECKING:
     Index = int

@@ -12,9 +12,8 @@ import networkx as nx
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller import InputError, Options
+from wakegrid.controller import Floats, Floats2, InputError, Ints, Options
 from wakegrid.controller.api.setup import numbered
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
 from wakegrid.sim_backends.microgrid.model import network
 from wakegrid.sim_backends.microgrid.model import power_flow as pf
 from wakegrid.sim_backends.microgrid.model.network import Network, Sensitivity, SwitchedNetwork

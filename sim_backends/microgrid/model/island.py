@@ -14,11 +14,10 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy import sparse
 
-from wakegrid.controller import InputError, Options
+from wakegrid.controller import Floats, Floats2, InputError, Ints, Options
 from wakegrid.controller.api.options import validate
 from wakegrid.controller.api.setup import numbered
 from wakegrid.controller.inputs.yaml_file import Document, read_yaml
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
 from wakegrid.sim_backends.microgrid.model import network
 from wakegrid.sim_backends.microgrid.model import power_flow as pf
 from wakegrid.sim_backends.microgrid.model.network import Network, Sensitivity, SwitchedNetwork

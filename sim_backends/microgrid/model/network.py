@@ -11,7 +11,7 @@ import networkx as nx
 import numpy as np
 from numba.extending import register_jitable
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
+from wakegrid.controller import Floats, Floats2, Ints
 from wakegrid.sim_backends.microgrid.model.power_flow import PowerFlow
 
 Power = TypeVar("Power", float, np.ndarray)

@@ -13,9 +13,8 @@ import math
 import numpy as np
 from scipy import sparse
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, Ints
-from wakegrid.controller.numerics.compiled import in_place, inline
-from wakegrid.controller.numerics.records import Record, Records, field_rows
+from wakegrid.controller import Floats, Floats2, Floats3, Ints
+from wakegrid.controller.numerics import Record, Records, field_rows, in_place, inline
 from wakegrid.sim_backends.microgrid.model import block_lu
 from wakegrid.sim_backends.microgrid.model.block_lu import Index, Links, Pivots
 

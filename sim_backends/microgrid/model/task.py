@@ -5,8 +5,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from wakegrid.controller import Setup, Step, Task
-from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.controller import Floats, Floats2, Setup, Step, Task
 from wakegrid.sim_backends.microgrid.model.network import Network
 
 

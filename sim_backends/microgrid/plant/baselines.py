@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from wakegrid.controller import Grid, Results, Step
-from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.controller import Floats, Floats2, Grid, Results, Step
 from wakegrid.sim_backends.microgrid.model.network import SIGNALS, SwitchedNetwork
 from wakegrid.sim_backends.microgrid.model.task import VoltageTask
 from wakegrid.sim_backends.microgrid.plant.optimum import optimum
@@ -14,7 +13,7 @@ from wakegrid.sim_backends.microgrid.plant.optimum import optimum
 StepConditions = Callable[[int], tuple[SwitchedNetwork | None, Floats, Floats]]
 """A step's grid, load factors and generation factors."""
 OPTIMUM_WORK = 5e5  # samples times DGs squared
-WARM_UP_STEPS = 30
+WARM_UP_STEPS = 30  # for a law to settle before it is scored
 
 
 def replay(

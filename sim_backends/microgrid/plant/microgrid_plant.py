@@ -7,10 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from wakegrid.controller import Reporting, Results, Saved, Setup, Simulator, hooks
-from wakegrid.controller.api import options
+from wakegrid.controller import Reporting, Results, Saved, Setup, Simulator, api, hooks
+from wakegrid.controller.arrays import Floats, Floats2, State
 from wakegrid.controller.errors import suggest
-from wakegrid.controller.numerics.arrays import Floats, Floats2, State
 from wakegrid.sim_backends.microgrid.model.network import SIGNALS, SOURCE, Network, SwitchedNetwork
 from wakegrid.sim_backends.microgrid.model.task import voltage_task
 from wakegrid.sim_backends.microgrid.plant import baselines
@@ -27,7 +26,7 @@ class Outage(NamedTuple):
         return Outage(self.lines | other.lines, self.generators | other.generators)
 
 
-class TripOptions(options.Options):
+class TripOptions(api.Options):
     line: str | None = None
     """By its two buses: "3-8"."""
     dg: str | None = None
@@ -48,7 +47,7 @@ class TripOptions(options.Options):
 class MicrogridPlant(Saved, Simulator, hooks.Reset, hooks.Steps, Reporting):
     """A steady-state AC power flow of the task's network, islanded or grid-connected."""
 
-    class Options(options.Options):
+    class Options(api.Options):
         loads: ProfileOptions = ProfileOptions()
         generation: ProfileOptions = ProfileOptions()
         """Factors on each DG's p_mw, on a feeder."""

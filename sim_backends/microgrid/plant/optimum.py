@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.controller import Floats, Floats2
 from wakegrid.sim_backends.microgrid.model.network import (
     ACTIVE,
     REACTIVE,

@@ -10,12 +10,11 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.signal import lfilter
 
-from wakegrid.controller import CsvOptions, InputError, InputFile, Setup
+from wakegrid.controller import CsvOptions, Floats, Floats2, InputError, InputFile, Setup
 from wakegrid.controller.errors import suggest
 from wakegrid.controller.inputs.csv_cells import column_key, column_keys
 from wakegrid.controller.inputs.series import TIME, Timeline
 from wakegrid.controller.inputs.table import read_table
-from wakegrid.controller.numerics.arrays import Floats, Floats2
 
 CHUNK_STEPS = 200
 DAY_S = 86_400

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2
-from wakegrid.controller.numerics.records import Records, field_rows
+from wakegrid.controller import Floats, Floats2
+from wakegrid.controller.numerics import Records, field_rows
 from wakegrid.sim_backends.wind.model import empirical_kernel as kernel
 from wakegrid.sim_backends.wind.model import farm_arrays
 from wakegrid.sim_backends.wind.model.farm import Farm

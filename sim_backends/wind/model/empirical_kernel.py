@@ -8,9 +8,8 @@ tilt moves up. It has a mirror image under the ground. In place of turbulence, e
 import math
 from typing import NamedTuple
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
-from wakegrid.controller.numerics.compiled import inline, jit_in_place
-from wakegrid.controller.numerics.records import Record, Records
+from wakegrid.controller import Floats, Floats2, Ints
+from wakegrid.controller.numerics import Record, Records, inline, jit_in_place
 from wakegrid.sim_backends.wind.model import gauss
 from wakegrid.sim_backends.wind.model import rotor_kernel as rk
 from wakegrid.sim_backends.wind.model.winds import DIRECTION, SPEED, TURBULENCE

@@ -15,14 +15,13 @@ import numpy as np
 from floris.core import Core
 from scipy.spatial import KDTree
 
-from wakegrid.controller import InputError
+from wakegrid.controller import Floats, Floats2, InputError
 from wakegrid.controller.api.options import DecimalMark
 from wakegrid.controller.api.setup import numbered
 from wakegrid.controller.errors import suggest
 from wakegrid.controller.inputs.table import read_table
 from wakegrid.controller.inputs.text_file import input_path
 from wakegrid.controller.inputs.yaml_file import Document, read_yaml
-from wakegrid.controller.numerics.arrays import Floats, Floats2
 from wakegrid.sim_backends.wind.model.windio_file import is_windio, read_windio
 
 MAX_TURBINES = 2000

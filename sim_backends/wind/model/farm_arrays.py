@@ -6,8 +6,8 @@ from typing import Generic, TypeVar, cast, get_type_hints
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2
-from wakegrid.controller.numerics.records import Records
+from wakegrid.controller import Floats, Floats2
+from wakegrid.controller.numerics import Records
 from wakegrid.sim_backends.wind.model.farm import Farm
 from wakegrid.sim_backends.wind.model.rotor_kernel import GRID_REACH_D, CurvePoint, Rotor
 

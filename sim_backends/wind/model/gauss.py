@@ -6,8 +6,7 @@ The numbers within the equations are those of FLORIS's `gauss` velocity and defl
 import math
 from typing import NamedTuple
 
-from wakegrid.controller.numerics.compiled import inline
-from wakegrid.controller.numerics.records import Record
+from wakegrid.controller.numerics import Record, inline
 
 
 class GaussParameters(Record):

@@ -5,8 +5,8 @@ from itertools import groupby
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2
-from wakegrid.controller.numerics.records import Records
+from wakegrid.controller import Floats, Floats2
+from wakegrid.controller.numerics import Records
 from wakegrid.sim_backends.wind.model import farm_arrays, gch_kernel, vortices
 from wakegrid.sim_backends.wind.model.farm import Farm
 from wakegrid.sim_backends.wind.model.gch_kernel import GchArrays, GchParameters

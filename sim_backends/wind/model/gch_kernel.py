@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, Ints
-from wakegrid.controller.numerics.compiled import inline, jit_in_place
-from wakegrid.controller.numerics.records import Records
+from wakegrid.controller import Floats, Floats2, Floats3, Ints
+from wakegrid.controller.numerics import Records, inline, jit_in_place
 from wakegrid.sim_backends.wind.model import gauss, vortices
 from wakegrid.sim_backends.wind.model import rotor_kernel as rk
 from wakegrid.sim_backends.wind.model.gauss import GaussSource

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2
-from wakegrid.controller.numerics.compiled import inline
-from wakegrid.controller.numerics.records import Record, Records
+from wakegrid.controller import Floats, Floats2
+from wakegrid.controller.numerics import Record, Records, inline
 
 ABREAST_M = 0.1  # as in FLORIS: a rotor no further downwind than this is not in the wake
 WAKED_MS = 0.05  # as in FLORIS: a rotor point that loses this much wind is in the wake

@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, Ints
-from wakegrid.controller.numerics.compiled import inline, jit, jit_in_place
-from wakegrid.controller.numerics.records import Records
+from wakegrid.controller import Floats, Floats2, Floats3, Ints
+from wakegrid.controller.numerics import Records, inline, jit, jit_in_place
 from wakegrid.sim_backends.wind.model.rotor_kernel import Rotor, RotorGrid
 
 CORE_RADIUS_D = 0.2  # FLORIS's `eps_gain`

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats2
+from wakegrid.controller import Floats2
 from wakegrid.sim_backends.wind.model.farm import Farm
 from wakegrid.sim_backends.wind.model.rotor_kernel import ABREAST_M
 

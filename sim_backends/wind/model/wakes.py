@@ -6,8 +6,7 @@ from typing import Protocol
 import floris
 import numpy as np
 
-from wakegrid.controller import InputError
-from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.controller import Floats, Floats2, InputError
 from wakegrid.sim_backends.wind.model import empirical, gch
 from wakegrid.sim_backends.wind.model.farm import Farm
 from wakegrid.sim_backends.wind.model.rotor_kernel import CALM_MS

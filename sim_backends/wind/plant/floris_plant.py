@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from wakegrid.controller import Reporting, Results, Saved, Setup, Simulator, Step, hooks
-from wakegrid.controller.numerics.arrays import Floats, Floats2, State
+from wakegrid.controller.arrays import Floats, Floats2, State
 from wakegrid.sim_backends.wind.model.farm import Farm, load_farm
 from wakegrid.sim_backends.wind.model.task import WindTask
 from wakegrid.sim_backends.wind.model.wakes import wakes_for, why_not_compiled

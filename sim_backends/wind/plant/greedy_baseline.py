@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wakegrid.controller import Chart, Line, Results
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints, State
+from wakegrid.controller import Chart, Floats, Floats2, Ints, Line, Results, State
 from wakegrid.sim_backends.wind.model.scatter import NODES
 from wakegrid.sim_backends.wind.model.wakes import Wakes
 from wakegrid.sim_backends.wind.plant.inflow import Wind

@@ -6,9 +6,8 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from wakegrid.controller import Options, Saved, Setup
+from wakegrid.controller import Floats, Options, Saved, Setup
 from wakegrid.controller.errors import suggest
-from wakegrid.controller.numerics.arrays import Floats
 from wakegrid.sim_backends.wind.plant.sensors import MONTH_S
 
 

@@ -7,8 +7,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import ValidationError, WrapValidator
 
-from wakegrid.controller import Options, Saved, Setup
-from wakegrid.controller.numerics.arrays import Floats
+from wakegrid.controller import Floats, Options, Saved, Setup
 
 MONTH_S = 30 * 86400.0
 

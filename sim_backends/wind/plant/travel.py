@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from wakegrid.controller import Saved
-from wakegrid.controller.numerics.arrays import Floats2, Floats3, Ints
+from wakegrid.controller import Floats2, Floats3, Ints, Saved
 from wakegrid.sim_backends.wind.model.farm import Farm
 
 SLOWEST_MS = 3.0  # ours, near cut-in: wakes travel at least this fast, which bounds the history

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2
+from wakegrid.controller import Floats, Floats2
 from wakegrid.sim_backends.wind.model.scatter import mean_powers
 from wakegrid.sim_backends.wind.model.wakes import Wakes
 

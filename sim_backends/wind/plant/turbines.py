@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from wakegrid.controller import Results, Saved, Setup
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Ints
+from wakegrid.controller import Floats, Floats2, Ints, Results, Saved, Setup
 from wakegrid.sim_backends.wind.model.wakes import Wakes
 from wakegrid.sim_backends.wind.model.winds import TRIAL_WIND
 from wakegrid.sim_backends.wind.plant.inflow import Wind

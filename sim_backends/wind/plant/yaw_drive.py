@@ -6,10 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller import Options, Saved
-from wakegrid.controller.numerics.angles import wrapped
-from wakegrid.controller.numerics.arrays import Floats, Floats2
-from wakegrid.controller.numerics.compiled import in_place
+from wakegrid.controller import Floats, Floats2, Options, Saved
+from wakegrid.controller.numerics import in_place, wrapped
 
 SUBSTEP_S = 2.0  # ours: well below the default filter's time constant
 MAX_SUBSTEPS = 1800  # ours: a period of over an hour takes longer sub-steps, not more of them

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Floats2, Floats3, Ints
+from wakegrid.controller import Floats, Floats2, Floats3, Ints
 from wakegrid.sim_backends.wind.model.farm import Farm
 from wakegrid.sim_backends.wind.model.scatter import mean_powers
 from wakegrid.sim_backends.wind.model.wake_cone import REACH_D, wake_cones
@@ -19,6 +19,7 @@ from wakegrid.sim_backends.wind.model.winds import DIRECTION, TURBULENCE
 DIRECTIONS_DEG = np.arange(0.0, 360.0, 2.0)
 # Of the rated speed. Offsets change fastest near cut-in and rated, and are zero at both ends.
 SPEED_SHARES = np.array([0.27, 0.35, 0.44, 0.53, 0.7, 0.88, 0.965, 1.05, 1.14, 1.25, 1.4])
+# Ours, as are the speeds. benchmarks/real_wind.py measures the tables that they give.
 TYPICAL = 3  # among the inner speeds: the one that chooses each turbine's side
 MARGIN_RAD = 0.04  # our choice: about the 2.5° by which a direction scatters
 REFINEMENT = 0.16  # of the largest offset

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats2
+from wakegrid.controller import Floats2
 from wakegrid.sim_backends.wind.model.wakes import Wakes
 from wakegrid.sim_backends.wind.model.winds import DIRECTION
 
-PASSES = (7, 4, 4)  # candidates per turbine in each pass
+PASSES = (7, 4, 4)  # ours: candidates per turbine in each pass
 
 
 def serial_refine(wakes: Wakes, winds: Floats2, max_offset_deg: float) -> Floats2:

@@ -1,21 +1,19 @@
 """A learner written for one agent, of which the core runs one per device."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from itertools import compress, repeat
 from typing import Any, ClassVar, NamedTuple, Protocol
 
-import networkx as nx
 import numpy as np
 
 from wakegrid.controller.api import hooks
 from wakegrid.controller.api.change import Change
+from wakegrid.controller.api.neighbourhoods import Rewards
 from wakegrid.controller.api.options import Options
 from wakegrid.controller.api.protocols import Learner
 from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.api.step import Observation, place_of
-from wakegrid.controller.numerics.arrays import Floats, Ints, State
-from wakegrid.controller.numerics.graph import Rewards
+from wakegrid.controller.arrays import Floats, Ints, State
 
 
 class Neighbours:
@@ -71,7 +69,7 @@ class _Team(Learner, hooks.Stateful, hooks.Inherit, hooks.CarryOver):
         self._acts = [each.act for each in self.agents]
         numbered = zip(self._own.tolist(), self.agents, strict=True)
         self._stateful = {n: each for n, each in numbered if isinstance(each, hooks.Stateful)}
-        self._neighbours: dict[nx.Graph, list[Neighbours]] = {}
+        self._neighbours: dict[object, list[Neighbours]] = {}  # by graph
         self._decisions = np.zeros(len(self._names), int if self.actions == "discrete" else float)
 
     def act(self, seen: Observation) -> Ints | Floats:
@@ -124,6 +122,5 @@ def per_agent(agent: AgentClass) -> type[_Team]:
     The class is built as `Agent(options, setup, rng)` and has `act(experience)`, which returns one
     action. It may set `Options`, `actions` and `hops`, and subclass `Saved` to be checkpointed.
     """
-    members = dict(inspect.getmembers(agent))
-    shared = {name: members[name] for name in members.keys() & {"Options", "actions", "hops"}}
+    shared = hooks.declared(agent, ("Options", "actions", "hops"))
     return type(agent.__name__, (_Team,), {"agent": agent, "__doc__": agent.__doc__, **shared})

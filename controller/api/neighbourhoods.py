@@ -3,11 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate, chain
+from typing import TYPE_CHECKING
 
-import networkx as nx
 import numpy as np
 
-from wakegrid.controller.numerics.arrays import Floats, Ints
+from wakegrid.controller.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from networkx import Graph
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,11 @@ class Neighbourhoods:
         return self.members[self.starts[agent] : self.starts[agent + 1]]
 
 
-def within_hops(graph: nx.Graph, hops: int) -> Neighbourhoods:
+def within_hops(graph: "Graph", hops: int) -> Neighbourhoods:
     """Everyone at most `hops` edges away, whichever way the edges point."""
-    if hops == 1:  # the usual case, and needed anew for every wind direction
+    import networkx as nx
+
+    if hops == 1:  # the usual case, and needed anew for every context
         return Neighbourhoods.of(
             {agent, *nx.all_neighbors(graph, agent)} for agent in range(len(graph))
         )
@@ -45,13 +50,13 @@ class Rewards:
 
     def __init__(self, hops: int) -> None:
         self.hops = hops
-        self._near: dict[nx.Graph, Neighbourhoods] = {}
+        self._near: dict[Graph, Neighbourhoods] = {}
 
-    def neighbourhoods(self, graph: nx.Graph) -> Neighbourhoods:
+    def neighbourhoods(self, graph: "Graph") -> Neighbourhoods:
         if graph not in self._near:
             self._near[graph] = within_hops(graph, self.hops)
         return self._near[graph]
 
-    def of(self, local: Floats, graph: nx.Graph) -> Floats:
+    def of(self, local: Floats, graph: "Graph") -> Floats:
         near = self.neighbourhoods(graph)
         return np.add.reduceat(local[near.members], near.starts[:-1])
