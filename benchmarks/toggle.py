@@ -16,7 +16,7 @@ from benchmarks import cases
 from benchmarks.tables import print_table
 from wakegrid.controller import Setup, Step, run
 from wakegrid.controller.api.results import Results
-from wakegrid.plugins.wind.task import kernels
+from wakegrid.plugins.wind import signals
 from wakegrid.plugins.wind.task.wake_steering import WakeSteering
 from wakegrid.plugins.wind.toggle.advisor import Toggle
 from wakegrid.sim_backends.wind.model.scatter import mean_powers
@@ -86,16 +86,16 @@ def trial(year: Year, seed: int, days: int, steers: int, faults: int, **options:
     readings = np.full((steps, 2, len(task.signals), count), np.nan)
     readings[:, :, :3] = truth
     power, speed, direction = rng.standard_normal((3, steps, 1, count))
-    readings[:, :, kernels.POWER] *= 1 + POWER_NOISE * power
-    readings[:, :, kernels.SPEED] *= 1 + SPEED_NOISE * speed
+    readings[:, :, signals.POWER] *= 1 + POWER_NOISE * power
+    readings[:, :, signals.SPEED] *= 1 + SPEED_NOISE * speed
     true_deg = year.direction_deg[first : first + steps, None, None]
-    readings[:, :, kernels.DIRECTION] = (true_deg + DIRECTION_NOISE_DEG * direction) % 360
+    readings[:, :, signals.DIRECTION] = (true_deg + DIRECTION_NOISE_DEG * direction) % 360
     if faults:
         stopped, curtailed = (_outages(rng, steps, count)[:, None] for _ in range(2))
-        readings[:, :, kernels.STATUS] = ~stopped
-        readings[:, :, kernels.LIMIT] = limit_w = np.where(curtailed, 1e6, 5e6)
-        readings[:, :, kernels.POWER] = ~stopped * np.minimum(
-            readings[:, :, kernels.POWER], np.where(curtailed, limit_w, np.inf)
+        readings[:, :, signals.STATUS] = ~stopped
+        readings[:, :, signals.LIMIT] = limit_w = np.where(curtailed, 1e6, 5e6)
+        readings[:, :, signals.POWER] = ~stopped * np.minimum(
+            readings[:, :, signals.POWER], np.where(curtailed, limit_w, np.inf)
         )
         readings[:, :, :4] += np.where(rng.random((steps, 1, 4, count)) < 0.02, np.nan, 0)
     toggle = Toggle(Toggle.Options(**options), Setup(PERIOD_S, seed, task=task))
@@ -105,7 +105,7 @@ def trial(year: Year, seed: int, days: int, steers: int, faults: int, **options:
         step.time_s, step.readings = float(index * PERIOD_S), readings[index, shown]
         task.observe(step)
         log[index, :4] = shown, *task.wind, toggle.reference_w(task.wind[1])
-        log[index, 4:] = step.readings[kernels.POWER]
+        log[index, 4:] = step.readings[signals.POWER]
         advice = toggle.advise(step)
         shown, sent = sent, int(not advice.suspend) if advice else sent
     toggle.report(results := Results())

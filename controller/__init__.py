@@ -1,5 +1,5 @@
 """Wakegrid's core. Names are imported on first use, so that `--help` answers at once."""
-# ruff: noqa: F401, F403
+# ruff: noqa: F403
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -14,30 +14,31 @@ _COMMANDS = {
     "parallel_env": "commands.parallel_env",
     "schema": "site.schema",
 }
-_FUNCTIONS = ("hookimpl", "hooks", "per_agent", "within_hops")  # the API's other names are types
 
 if TYPE_CHECKING:
     from wakegrid.controller.api import *
-    from wakegrid.controller.commands.calibrate import calibrate
-    from wakegrid.controller.commands.check import check
-    from wakegrid.controller.commands.compare import compare
-    from wakegrid.controller.commands.emulate import emulate, emulator_process
-    from wakegrid.controller.commands.export import export
-    from wakegrid.controller.commands.new_plugin import new_plugin
-    from wakegrid.controller.commands.parallel_env import parallel_env
-    from wakegrid.controller.commands.plugins import plugins
-    from wakegrid.controller.commands.report import report
-    from wakegrid.controller.commands.run import run
-    from wakegrid.controller.commands.starters import demo, init
-    from wakegrid.controller.site.schema import schema
-    from wakegrid.controller.site.site_file import load_site
+    from wakegrid.controller.commands.calibrate import calibrate as calibrate
+    from wakegrid.controller.commands.check import check as check
+    from wakegrid.controller.commands.compare import compare as compare
+    from wakegrid.controller.commands.emulate import (
+        emulate as emulate,
+        emulator_process as emulator_process,
+    )
+    from wakegrid.controller.commands.export import export as export
+    from wakegrid.controller.commands.new_plugin import new_plugin as new_plugin
+    from wakegrid.controller.commands.parallel_env import parallel_env as parallel_env
+    from wakegrid.controller.commands.plugins import plugins as plugins
+    from wakegrid.controller.commands.report import report as report
+    from wakegrid.controller.commands.run import run as run
+    from wakegrid.controller.commands.starters import demo as demo, init as init
+    from wakegrid.controller.site.schema import schema as schema
+    from wakegrid.controller.site.site_file import load_site as load_site
 else:  # hidden from a type checker, which would take any misspelt name for one of these
 
     def __getattr__(name: str) -> object:
         module = import_module(f"{__name__}.{_COMMANDS.get(name, 'api')}")
         if name == "__all__":
-            listed = (each for each in vars(module) if each[0].isupper() or each in _FUNCTIONS)
-            return [*_COMMANDS, *listed]
-        if name.startswith("_") or name not in vars(module):
+            return [*_COMMANDS, *module.__all__]
+        if name not in _COMMANDS and name not in module.__all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return vars(module)[name]

@@ -1,5 +1,4 @@
 """What a plugin sees. It imports these names from `wakegrid.controller`."""
-# ruff: noqa: F401
 
 from wakegrid.controller.api import hooks
 from wakegrid.controller.api.agents import Experience, Neighbours, per_agent
@@ -38,3 +37,13 @@ from wakegrid.controller.api.step import (
 )
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, Ints2, State
 from wakegrid.controller.errors import InputError, RunError
+
+__all__ = [
+    "Advice", "Advisor", "Block", "Bools", "Change", "Chart", "Command", "Converter", "CsvOptions",
+    "DevicePlant", "Experience", "Floats", "Floats2", "Floats3", "Grid", "Guard", "History",
+    "InputError", "InputFile", "Inspector", "Ints", "Ints2", "Learner", "Limiter", "Line", "Map",
+    "Meanings", "Neighbourhoods", "Neighbours", "Observation", "Observer", "Options", "Plant",
+    "Portable", "Register", "Reporting", "Response", "Results", "RunError", "Saved", "Setup",
+    "Signal", "Simulator", "Spaces", "State", "Stateful", "Step", "Task", "Trip", "hookimpl",
+    "hooks", "per_agent", "within_hops",
+]  # fmt: skip

@@ -68,7 +68,7 @@ class _Team(Learner, hooks.Stateful, hooks.Inherit, hooks.CarryOver):
         self.agents = [type(self).agent(options, setup, rng) for rng in self._generators]
         self._acts = [each.act for each in self.agents]
         numbered = zip(self._own.tolist(), self.agents, strict=True)
-        self._stateful = {n: each for n, each in numbered if isinstance(each, hooks.Stateful)}
+        self._stateful = {n: each for n, each in numbered if hooks.offers(each, hooks.Stateful)}
         self._neighbours: dict[object, list[Neighbours]] = {}  # by graph
         self._decisions = np.zeros(len(self._names), int if self.actions == "discrete" else float)
 

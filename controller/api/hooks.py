@@ -4,10 +4,11 @@ A part offers a hook by having its member once it is built. Name the protocol as
 type checker holds the member to it.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, TypeVar, cast, runtime_checkable
 
 from wakegrid.controller.api import options
 from wakegrid.controller.api.change import Change, Meanings
@@ -22,12 +23,25 @@ if TYPE_CHECKING:
 
 Range = tuple[Floats | float, Floats | float]
 Policy = tuple[Sequence[str], Floats2]  # the names of its columns, and its rows
+H = TypeVar("H")
 P = TypeVar("P", contravariant=True)
 
 
 def declared(part: object, names: Iterable[str]) -> dict[str, Any]:
     """Those of `names` that a part or its class has. Nothing else asks a part by name."""
     return {name: getattr(part, name) for name in names if hasattr(part, name)}
+
+
+def members(protocol: object) -> list[str]:
+    """The names that a protocol asks for."""
+    bases = (each for each in cast(type, protocol).__mro__ if each is not object)
+    names = (name for each in bases for name in (*inspect.get_annotations(each), *vars(each)))
+    return [name for name in dict.fromkeys(names) if not name.startswith("_")]
+
+
+def offers(part: object, protocol: Callable[..., H]) -> TypeGuard[H]:
+    """Unlike `isinstance` from Python 3.12 on, this sees through a wrapper's `__getattr__`."""
+    return list(declared(part, members(protocol))) == members(protocol)
 
 
 # Any part
@@ -39,13 +53,11 @@ class Stateful(Protocol):
     def restore(self, state: State, /) -> None: ...
 
 
-@runtime_checkable
 class CarryOver(Protocol):
     def carry_over(self, state: State, change: Change, /) -> None:
         """Replaces `restore` after the site was edited. Raise ValueError to start afresh."""
 
 
-@runtime_checkable
 class ForgetRecent(Protocol):
     def forget_recent(self) -> None:
         """Time has passed unseen: drop filters, and whatever else describes the last moments."""
@@ -57,65 +69,54 @@ class Reporting(Protocol):
         """Add figures, sentences and drawings to the summary and the report."""
 
 
-@runtime_checkable
 class Describe(Protocol):
     def describe(self, results: Results, /) -> None:
         """Add to what `check` prints."""
 
 
-@runtime_checkable
 class Glance(Protocol):
     def glance(self, step: Step, results: Results, /) -> None:
         """Add to the live page. It is called between two steps, so it must be quick."""
 
 
-@runtime_checkable
 class Review(Protocol):
     def review(self, results: Results, /) -> None:
         """Add figures and headlines to the live page that are too slow for `glance`."""
 
 
-@runtime_checkable
 class Close(Protocol):
     def close(self) -> None:
         """Called last."""
 
 
-@runtime_checkable
 class HasOptions(Protocol):
     Options: type[options.Options]  # on the class
 
 
 # Any plant
-@runtime_checkable
 class CommandRange(Protocol):
     command_range: Range  # narrows the task's range; on devices it is read at each step
 
 
-@runtime_checkable
 class Faults(Protocol):
     faults: Mapping[int, str]  # by agent: why it cannot be read
 
 
-@runtime_checkable
 class Diagnose(Protocol):
     def diagnose(self) -> list[str]:
         """More problems for `check`."""
 
 
 # A simulator
-@runtime_checkable
 class Reset(Protocol):
     def reset(self) -> None:
         """Start the next episode."""
 
 
-@runtime_checkable
 class Steps(Protocol):
     steps: int | None  # its own length, such as that of a series
 
 
-@runtime_checkable
 class BiasesSensors(Protocol):
     @staticmethod
     def biases_sensors(block: Mapping[str, Any], /) -> bool:
@@ -123,179 +124,146 @@ class BiasesSensors(Protocol):
 
 
 # Devices
-@runtime_checkable
 class Connect(Protocol):
     def connect(self) -> None:
         """Called before the first step."""
 
 
-@runtime_checkable
 class Held(Protocol):
     def held(self, agents: Bools, /) -> Floats:
         """Read back these devices' set-points, with NaN where that fails."""
 
 
-@runtime_checkable
 class Release(Protocol):
     def release(self, command: Floats, /) -> Bools | None:
         """Replaces `write` for the last command."""
 
 
-@runtime_checkable
 class Unanswered(Protocol):
     unanswered: Bools  # the last commands that may have arrived, though unconfirmed
 
 
-@runtime_checkable
 class Refusals(Protocol):
     refusals: Mapping[int, str]  # by agent: why it refuses commands
 
 
-@runtime_checkable
 class Takes(Protocol):
     takes: Sequence[str]  # by agent: the name of the command that its device takes
 
 
-@runtime_checkable
 class WallPeriod(Protocol):
     wall_period_s: float | None  # None does not wait for the clock
 
 
-@runtime_checkable
 class AwaitStep(Protocol):
     def await_step(self, stop: Event, /) -> None:
         """Without a wall period: wait for the next step, or until `stop` is set."""
 
 
-@runtime_checkable
 class IsEmulated(Protocol):
     def is_emulated(self) -> bool:
         """Are these devices a rehearsal?"""
 
 
-@runtime_checkable
 class Emulator(Protocol):
     emulator: str  # on the class: "module:function", called with (site, seed, stop, ready)
 
 
-@runtime_checkable
 class OnFreePorts(Protocol):
     @staticmethod
     def on_free_ports(block: Mapping[str, Any], /) -> dict[str, int]:
         """For `demo`: the changes to this `plant:` block, by dotted key, that avoid busy ports."""
 
 
-@runtime_checkable
 class MapCheck(Protocol):
     map_check: str  # on the class: "module:function", which `check_map` calls with (map, site)
 
 
 # A task
-@runtime_checkable
 class DefaultLearner(Protocol):
     default_learner: str  # on the class
 
 
-@runtime_checkable
 class DefaultGuards(Protocol):
     default_guards: Sequence[str]  # on the class: kinds that are always on
 
 
-@runtime_checkable
 class ExplainFile(Protocol):
     @staticmethod
     def explain_file(data: Mapping[str, Any], /) -> str | None:
         """What to tell a user who gave one of this task's own files as the site file."""
 
 
-@runtime_checkable
 class Readback(Protocol):
     def readback(self, step: Step, /) -> Floats:
         """The set-points that the readings show, or NaN."""
 
 
-@runtime_checkable
 class HasConverter(Protocol):
     def converter(self, command: str, agents: Bools, setup: Setup, /) -> Converter | None:
         """For these agents, whose devices take that other command."""
 
 
-@runtime_checkable
 class HasMeanings(Protocol):
     def meanings(self, options: Mapping[str, Any], /) -> Meanings:
         """What the states and actions stand for under these options."""
 
 
-@runtime_checkable
 class Places(Protocol):
     places: Sequence[str]  # the keys of `fingerprint` that say where the agents are
 
 
-@runtime_checkable
 class Fingerprint(Protocol):
     def fingerprint(self) -> Mapping[str, object]:
         """What a learned policy depends on."""
 
 
-@runtime_checkable
 class Tally(Protocol):
     def tally(self, block: Block, /) -> None:
         """Count finished steps towards the figures."""
 
 
-@runtime_checkable
 class Compared(Protocol):
     compared: Sequence[str]  # the figures that `compare` shows
 
 
-@runtime_checkable
 class PolicyTable(Protocol):
     def policy_table(self, learner: Learner, /) -> Policy | None:
         """For `export`."""
 
 
-@runtime_checkable
 class Graph(Protocol):
     graph: "nx.Graph"  # who affects whom, before the first step
 
 
-@runtime_checkable
 class Positions(Protocol):
     def positions(self) -> tuple[Floats, Floats] | Floats2:
         """Each agent's x and y, for drawings."""
 
 
 # A learner
-@runtime_checkable
 class Neighbourhood(Protocol):
-    neighbourhood_hops: (
-        int | None
-    )  # nothing further away changes what an agent does; None: the site
+    neighbourhood_hops: int | None  # nothing further away changes what an agent does
 
 
-@runtime_checkable
 class DefaultAdvisors(Protocol):
     default_advisors: Sequence[str]  # on the class: kinds that are always on
 
 
-@runtime_checkable
 class Adopt(Protocol[P]):
     def adopt(self, prior: P, /) -> None:
         """Take an advisor's prior."""
 
 
-@runtime_checkable
 class Inherit(Protocol):
     def inherit(self, state: State, /) -> None:
         """Replaces `restore` under `--from`."""
 
 
-@runtime_checkable
 class FitsTheSite(Protocol):
     fits_the_site: bool  # it measures the site's sensors, so devices inherit no rehearsal
 
 
-@runtime_checkable
 class Preferences(Protocol):
     def contexts(self) -> list[int]:
         """Those that it has met."""
@@ -305,7 +273,6 @@ class Preferences(Protocol):
 
 
 # An advisor
-@runtime_checkable
 class Calibrate(Protocol):
     def calibrate(self, history: Path, /) -> Advice:
         """Serves `wakegrid calibrate`."""

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from wakegrid.controller.api.change import Change
-from wakegrid.controller.api.hooks import Stateful
+from wakegrid.controller.api.hooks import Stateful, offers
 from wakegrid.controller.arrays import State
 
 
@@ -15,11 +15,13 @@ class Saved:
     Each may be an array, a JSON value, a numpy generator or another stateful object. An array is
     restored in place, so views of it stay valid. It keeps its shape unless `growing` names it.
     One in `added` is newer than some checkpoints, and stays as it is where they lack it.
+    `renamed` gives an attribute's former name, under which an older checkpoint has it.
     """
 
     saved: ClassVar[tuple[str, ...]] = ()
     growing: ClassVar[tuple[str, ...]] = ()
     added: ClassVar[tuple[str, ...]] = ()
+    renamed: ClassVar[dict[str, str]] = {}
 
     def state(self) -> State:
         state: State = {}
@@ -27,17 +29,18 @@ class Saved:
             value = getattr(self, name)
             if isinstance(value, np.random.Generator):
                 value = value.bit_generator.state
-            state[name] = value.state() if isinstance(value, Stateful) else value
+            state[name] = value.state() if offers(value, Stateful) else value
         return state
 
     def restore(self, state: State) -> None:
+        state = self._under_present_names(state)
         for name in self.saved:
             if name in self.added and name not in state:
                 continue
             current, value = getattr(self, name), state[name]
             if isinstance(current, np.random.Generator):
                 current.bit_generator.state = value
-            elif isinstance(current, Stateful):
+            elif offers(current, Stateful):
                 current.restore(value)
             elif isinstance(current, np.ndarray) and name not in self.growing:
                 if current.shape != value.shape:
@@ -45,6 +48,9 @@ class Saved:
                 current[...] = value
             else:
                 setattr(self, name, value)
+
+    def _under_present_names(self, state: State) -> State:
+        return {now: state[old] for now, old in self.renamed.items() if old in state} | state
 
 
 class Portable(Saved):
@@ -57,13 +63,13 @@ class Portable(Saved):
 
     def carried(self, state: State, change: Change) -> State:
         """`state`, as today's site would have saved it."""
-        found = dict(state)
-        for name in state.keys() & self.saved:
+        found = self._under_present_names(state)
+        for name in found.keys() & self.saved:
             current = getattr(self, name)
             if name in self.agent_axes:
-                found[name] = change.by_agent(state[name], current, self.agent_axes[name])
+                found[name] = change.by_agent(found[name], current, self.agent_axes[name])
             elif isinstance(current, Portable):
-                found[name] = current.carried(state[name], change)
+                found[name] = current.carried(found[name], change)
         return found
 
 

@@ -12,7 +12,7 @@ from wakegrid.controller.store.files import write_json
 from wakegrid.controller.store.folder import fresh_path, is_free, read_json
 from wakegrid.controller.sweep.cluster import connect, run_on_cluster
 from wakegrid.controller.sweep.local import run_locally
-from wakegrid.controller.sweep.planning import plan, rehearse
+from wakegrid.controller.sweep.planning import build_each_learner, plan
 from wakegrid.controller.sweep.summary import write_summary
 from wakegrid.controller.sweep.trial import Trial
 
@@ -54,7 +54,7 @@ def compare(
     # Seed 0 of every variant comes first, so that one that fails does so early.
     unique = {trial.key: trial for trial in sorted(trials, key=lambda trial: trial.seed)}
     waiting = [each for each in unique.values() if not (out and _file(Path(out), each).exists())]
-    rehearse(path, waiting)
+    build_each_learner(path, waiting)
     done = len(unique) - len(waiting)
 
     def show(workers: int = 1) -> None:

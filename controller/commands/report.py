@@ -13,10 +13,9 @@ def report(run: str | Path) -> Path:
     compared = Path(run, "trials").is_dir()
     folder = RunFolder(Path(run)) if compared else RunFolder.open(run)
     if not folder.results.exists():
+        advice = "repeat it with this --out" if compared else "let it finish, or --resume it"
         raise InputError(
-            f"{run}: this comparison has no results yet; repeat it with this --out"
-            if compared
-            else f"{run}: this run has no results yet; let it finish, or --resume it"
+            f"{run}: this {'comparison' if compared else 'run'} has no results yet; {advice}"
         )
     with reading(folder.results):
         page = render(Results.model_validate(read_json(folder.results))).encode()

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -66,11 +66,9 @@ def run(
     seed = before.get("seed", 0) if seed is None else seed
     events, stop = Events(), stop or threading.Event()
     with ExitStack() as stack:
-        server = (
-            None
-            if serve is None
-            else stack.enter_context(closing(ServerProcess(serve, events.log)))
-        )
+        server = None if serve is None else ServerProcess(serve, events.log)
+        if server:
+            stack.callback(server.close)
         progress("Preparing", 0, None)
         parts = assemble(site, Setup(site.settings.period_s, seed, events.log, write=write), agents)
         stack.callback(parts.close)

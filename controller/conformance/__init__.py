@@ -4,7 +4,7 @@ A call takes the class, or a registered kind; its options, as in a site file; an
 file to try it in. Without one, the starter sites are tried in turn.
 """
 
-from wakegrid.controller.conformance.bystanders import check_advisor, check_observer
+from wakegrid.controller.conformance.advisor_and_observer import check_advisor, check_observer
 from wakegrid.controller.conformance.guard import check_guard
 from wakegrid.controller.conformance.learner import check_learner
 from wakegrid.controller.conformance.plant import check_plant

@@ -10,11 +10,11 @@ from typing import TypeVar, cast
 import numpy as np
 
 from wakegrid.controller.api import Floats2, Results, Setup, State, Stateful, Step
-from wakegrid.controller.api.hooks import declared
+from wakegrid.controller.api.hooks import declared, members
 from wakegrid.controller.conformance.problems import Problems, same
 from wakegrid.controller.runtime.loop import Loop
 from wakegrid.controller.site.assembly import Parts, assemble
-from wakegrid.controller.site.resolved_hooks import PartHooks, members
+from wakegrid.controller.site.resolved_hooks import PartHooks
 from wakegrid.controller.site.site_file import Site
 from wakegrid.controller.store import checkpoint
 from wakegrid.controller.store.files import plain

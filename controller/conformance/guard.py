@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from wakegrid.controller.api import Bools, Inspector, Limiter, Response, Step, Trip
+from wakegrid.controller.api.hooks import offers
 from wakegrid.controller.conformance.bench import STEP_FIELDS, STEPS, Bench, watched
 from wakegrid.controller.conformance.problems import Problems
 from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, examine_in_a_site, last
@@ -66,8 +67,8 @@ def _watch(parts: Parts, problems: Problems) -> Parts:
             np.isfinite(step.command[finite]).all(), "limit must leave finite commands finite"
         )
 
-    if isinstance(guard, Inspector):
+    if offers(guard, Inspector):
         others.append(watched(guard, Inspector, inspect=partial(inspect, guard)))
-    if isinstance(guard, Limiter):
+    if offers(guard, Limiter):
         others.append(watched(guard, Limiter, limit=partial(limit, guard)))
     return replace(parts, guards=tuple(others))

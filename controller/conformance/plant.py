@@ -57,7 +57,7 @@ def _read_only(parts: Parts, problems: Problems) -> None:
         _, readings = checked.read()
     problems.require(not np.isnan(readings).all(), "no device answers; start its emulator first")
     senders = {"write": checked.write, "release": parts.plant_hooks.release}
-    for name in senders if isinstance(parts.plant, hooks.Release) else ["write"]:
+    for name in senders if hooks.offers(parts.plant, hooks.Release) else ["write"]:
         arrived = senders[name](parts.command.neutral.copy())
         problems.require(
             arrived is not None and not np.any(arrived),

@@ -59,7 +59,8 @@ class Feed:
             self._due = began + min(max(EVERY_S, wait_s), AT_LEAST_EVERY_S)
 
     def _snapshot(self, phase: str, now: float) -> Snapshot:
-        loop, step, period_s = self._loop, self._loop.step, self._parts.plant_hooks.wall_period_s
+        loop, step, plant = self._loop, self._loop.step, self._parts.plant_hooks
+        period_s = plant.wall_period_s
         (then, before), self._last = self._last, (now, step.index)
         cadence = self._driver.timing()
         patience_s = AT_LEAST_EVERY_S + STALL_PERIODS * period_s if period_s else STALL_S
@@ -79,9 +80,7 @@ class Feed:
             applied=loop.confirmed(),
             response=step.response,
             reasons={agent: str(why) for agent, why in step.reasons.items()},
-            faults={
-                int(agent): str(why) for agent, why in self._parts.plant_hooks.faults().items()
-            },
+            faults={int(agent): str(why) for agent, why in plant.faults().items()},
             trips={str(why): count for why, count in loop.interlock.trips().items()},
             results=self._results(phase).model_dump_json(),
         )

@@ -36,14 +36,11 @@ class Metrics(Collector):
         yield _family("figure", "The figures on the page", ["name"], figures.items())
         found, response = devices(outline, now), now.response.tolist()
         names = [each.name for each in found]
+        responses = [response[each.index] for each in found]
         for name, about, values in (
             ("command", f"The last {outline.command}", [each.values[-1] for each in found]),
             ("device_healthy", "0 if the device is troubled", [not d.troubled for d in found]),
-            (
-                "guard_response",
-                "0 none, 1 hold, 2 safe, 3 out",
-                [response[each.index] for each in found],
-            ),
+            ("guard_response", "0 none, 1 hold, 2 safe, 3 out", responses),
         ):
             yield _family(name, about, ["device"], zip(names, values, strict=True))
         readings = (

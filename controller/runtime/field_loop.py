@@ -145,9 +145,8 @@ class FieldLoop(Loop):
     def owed_neutral(self) -> Bools:
         """The devices that were offered a command, but for those that were never to be steered."""
         low, high = self._hooks.command_range()
-        return (self.off_neutral(self.step.previous) & self._reached) | (
-            ~np.isnan(self.wire) & (low < high)
-        )
+        steerable = ~np.isnan(self.wire) & (low < high)
+        return steerable | (self.off_neutral(self.step.previous) & self._reached)
 
     def off_neutral(self, setpoints: Floats) -> Bools:
         """The devices that were offered a command, and for which `setpoints` is not neutral."""

@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from wakegrid.controller.api import Advice, Observation, Response, Stateful, Step
+from wakegrid.controller.api.hooks import offers
 from wakegrid.controller.api.protocols import Inspector, Limiter
 from wakegrid.controller.api.step import UNNAMED
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints, State
@@ -24,8 +25,8 @@ class Loop:
         self.parts, self._record = parts, record
         self._plant, self._task, self._learner = parts.plant, parts.task, parts.learner
         self._discrete = parts.learner.actions == "discrete"
-        self._inspectors = [each for each in parts.guards if isinstance(each, Inspector)]
-        self._limiters = [each for each in parts.guards if isinstance(each, Limiter)]
+        self._inspectors = [each for each in parts.guards if offers(each, Inspector)]
+        self._limiters = [each for each in parts.guards if offers(each, Limiter)]
         self._advisors = parts.advisors
         signals = dict.fromkeys([*(each.name for each in parts.task.signals), *parts.plant.signals])
         self.step = Step(parts.task.agents, list(signals))

@@ -1,6 +1,6 @@
 """Builds a site's parts, and refuses those that do not fit together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar, cast
@@ -8,17 +8,11 @@ from typing import TypeVar, cast
 import numpy as np
 
 from wakegrid.controller.api import Block, Command, Setup, protocols
-from wakegrid.controller.api.hooks import declared
+from wakegrid.controller.api.hooks import declared, members, offers
 from wakegrid.controller.api.protocols import Converter, Guard, Inspector, Limiter, Plant, Task
 from wakegrid.controller.errors import InputError, suggest
-from wakegrid.controller.site.observers import Shielded
-from wakegrid.controller.site.resolved_hooks import (
-    LearnerHooks,
-    PartHooks,
-    PlantHooks,
-    TaskHooks,
-    members,
-)
+from wakegrid.controller.site.observers import IsolatedObserver
+from wakegrid.controller.site.resolved_hooks import LearnerHooks, PartHooks, PlantHooks, TaskHooks
 from wakegrid.controller.site.site_file import Part, Site
 from wakegrid.controller.store.columns import Columns
 
@@ -34,7 +28,7 @@ class Parts:
     learner: protocols.Learner
     guards: tuple[Guard, ...]
     advisors: dict[str, protocols.Advisor]  # by their names in `hooks`
-    observers: list[Shielded]
+    observers: list[IsolatedObserver]
     converter: Converter | None
     task_hooks: TaskHooks
     plant_hooks: PlantHooks
@@ -107,7 +101,7 @@ def _around_plant(site: Site, setup: Setup, plant: Plant, plant_hooks: PlantHook
         advisors=advisors,
         command=_narrowed(site, setup.task.command, plant_hooks),
         converter=_converter(site, setup, task_hooks, plant_hooks.takes),
-        observers=[Shielded(kind, observer, setup) for kind, observer in observers],
+        observers=[IsolatedObserver(kind, observer, setup) for kind, observer in observers],
         task_hooks=task_hooks,
         plant_hooks=plant_hooks,
         learner_hooks=learner_hooks,
@@ -134,7 +128,7 @@ def _converter(site: Site, setup: Setup, task: TaskHooks, takes: Sequence[str]) 
     )
 
 
-def build(part: Part, setup: Setup, protocol: type[P]) -> P:
+def build(part: Part, setup: Setup, protocol: Callable[..., P]) -> P:
     built = _construct(part, setup)
     if missing := [name for name in members(protocol) if not declared(built, [name])]:
         needs = f"{', '.join(missing)}, which a {protocol.__name__.lower()} needs"
@@ -143,7 +137,8 @@ def build(part: Part, setup: Setup, protocol: type[P]) -> P:
 
 
 def _build_guard(part: Part, setup: Setup) -> Guard:
-    if isinstance(guard := _construct(part, setup), Inspector | Limiter):
+    guard = _construct(part, setup)
+    if offers(guard, Inspector) or offers(guard, Limiter):
         return guard
     raise InputError(
         f"{part.where}: {part.kind} lacks both `inspect` and `limit`; a guard needs one of them"

@@ -74,11 +74,8 @@ def require_same(folder: Path, before: dict[str, Any], parts: Parts) -> None:
         for key, value in before.items()
         if now.get(key) != value and not any(other.startswith(f"{key}.") for other in now)
     ]
-    added = [
-        key
-        for key in now
-        if key not in before and (key.endswith(".kind") or _was_null(key, before))
-    ]
+    new = (key for key in now if key not in before)
+    added = [key for key in new if key.endswith(".kind") or _was_null(key, before)]
     changed += [f"{folder}: cannot resume: {key} was left out before" for key in added]
     if changed:
         raise InputError(*changed[:10])

@@ -16,7 +16,7 @@ CLOSE_WAIT_S = 2.0
 REPORT_WAIT_S = 60.0  # in real time, once control has ended
 
 
-class Shielded:
+class IsolatedObserver:
     """Hands over copies, and drops an observer that raises.
 
     In real time the observer runs on its own thread and misses steps when it falls behind. A

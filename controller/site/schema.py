@@ -36,11 +36,8 @@ def schema(site: str | Path | None = None) -> dict[str, Any]:
             options: dict[str, Any] = described(models[role, kind]) | {"title": kind}
             options["description"] = (factories[role, kind].__doc__ or "").partition("\n")[0]
             options["properties"] = {"kind": {"const": kind}, **options["properties"]}
-            chosen = {
-                "type": "object",
-                "properties": {"kind": {"const": kind}},
-                "required": ["kind"],
-            }
+            is_kind = {"kind": {"const": kind}}
+            chosen = {"type": "object", "properties": is_kind, "required": ["kind"]}
             cases.append({"if": chosen, "then": options})
         named = {"kind": {"type": "string", "examples": kinds}}  # a site may bring other kinds
         return {"properties": named, "required": ["kind"]} | ({"allOf": cases} if cases else {})

@@ -42,7 +42,7 @@ def plan(
             yield Trial(label, changes, seed, length, f"{digest}-{seed}", names)
 
 
-def rehearse(path: Path, trials: Sequence[Trial]) -> None:
+def build_each_learner(path: Path, trials: Sequence[Trial]) -> None:
     """Build each learner once: a misfit shows now, and forked workers inherit its kernels."""
     for trial in {repr(each.overrides["learner"]): each for each in trials}.values():
         site = load_site(path, trial.overrides)

@@ -12,19 +12,15 @@ from wakegrid.controller.reporting.page import figure, write_report
 from wakegrid.controller.store.files import write_csv, write_json
 from wakegrid.controller.store.folder import RunFolder
 
+STATISTICS = ("mean", "std", "ci95")
+
 
 def write_summary(folder: Path, name: str, trials: list[dict[str, Any]]) -> Results:
     groups: dict[str, list[dict[str, Any]]] = {}
     for trial in trials:
         groups.setdefault(trial["label"], []).append(trial)
-    numeric = list(
-        dict.fromkeys(
-            key
-            for trial in trials
-            for key, value in trial["figures"].items()
-            if type(value) in (int, float)
-        )
-    )
+    figures = (each for trial in trials for each in trial["figures"].items())
+    numeric = list(dict.fromkeys(key for key, value in figures if type(value) in (int, float)))
     common = ("steps", "agents", "seed", "loop_seconds")
     shown = [
         key for key in trials[0]["compared"] or numeric if key in numeric and key not in common
@@ -35,12 +31,8 @@ def write_summary(folder: Path, name: str, trials: list[dict[str, Any]]) -> Resu
         values = np.array(
             [[trial["figures"].get(key) for key in numeric] for trial in group], float
         )
-        summary[label] = {
-            key: dict(zip(("mean", "std", "ci95"), each, strict=True))
-            for key, *each in zip(
-                numeric, *(column.tolist() for column in _spread(values)), strict=True
-            )
-        }
+        rows_by_key = zip(numeric, np.transpose(_spread(values)).tolist(), strict=True)
+        summary[label] = {key: dict(zip(STATISTICS, row, strict=True)) for key, row in rows_by_key}
         rows.append([label, *(_cell(**summary[label][key]) for key in shown)])
     seeds, steps = len(trials) // len(groups), trials[0]["figures"]["steps"]
     caption = (
@@ -62,11 +54,8 @@ def _spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Mean, standard deviation and Student's interval, over the first axis."""
     with warnings.catch_warnings(action="ignore"):  # one seed has no spread
         deviation = values.std(axis=0, ddof=1)
-    return (
-        values.mean(axis=0),
-        deviation,
-        stdtrit(len(values) - 1, 0.975) * deviation / len(values) ** 0.5,
-    )
+    interval = stdtrit(len(values) - 1, 0.975) * deviation / len(values) ** 0.5
+    return values.mean(axis=0), deviation, interval
 
 
 def _cell(mean: float, std: float, ci95: float) -> str:

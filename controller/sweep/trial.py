@@ -37,11 +37,6 @@ def run_trial(site: Path, trial: Trial) -> dict[str, Any]:
         if failure := simulation.loop.failure:
             raise RunError(f"{trial.label}, seed {trial.seed}: {type(failure).__name__}: {failure}")
         results = gather(simulation)
-    return plain(
-        {
-            "label": trial.label,
-            "figures": results.figures,
-            "compared": parts.task_hooks.compared,
-            "chart": results.charts[0].model_dump() if results.charts else None,
-        }
-    )
+    chart = results.charts[0].model_dump() if results.charts else None
+    shown = {"figures": results.figures, "compared": parts.task_hooks.compared, "chart": chart}
+    return plain({"label": trial.label} | shown)

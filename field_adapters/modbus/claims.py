@@ -22,14 +22,10 @@ def claim(devices: Iterable[DeviceOptions]) -> ExitStack:
         seen: set[str] = set()
         for device in devices:
             # A serial line has one master; behind a TCP port each unit is a device of its own.
-            places = (
-                [os.path.realpath(device.serial)]
-                if device.serial
-                else [
-                    f"{address}:{device.tcp_port}/{device.unit}"
-                    for address in _addresses(device.host)
-                ]
-            )
+            if device.serial:
+                places = [os.path.realpath(device.serial)]
+            else:
+                places = [f"{ip}:{device.tcp_port}/{device.unit}" for ip in _addresses(device.host)]
             for place in set(places) - seen:
                 seen.add(place)
                 try:

@@ -112,10 +112,8 @@ class Codec:
         if self._floating or self.scale_factor is not None:
             return low, high
         unit, offset = abs(self.point.scale), self.point.offset
-        first, last = (
-            math.ceil((low - offset) / unit - 1e-6),
-            math.floor((high - offset) / unit + 1e-6),
-        )
+        first = math.ceil((low - offset) / unit - 1e-6)
+        last = math.floor((high - offset) / unit + 1e-6)
         return max(low, offset + (first - 0.499) * unit), min(high, offset + (last + 0.499) * unit)
 
     def _pack(self, raw: float) -> list[int]:

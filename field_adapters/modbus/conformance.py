@@ -34,7 +34,7 @@ def check_map(register_map: str | Path, site: SiteFile) -> None:
         try:
             overrides = _over_modbus(loaded, direct, register_map)
             served = load_site(file, overrides)
-            with _parts(served):  # dials nobody
+            with _parts(served):  # this opens no connection
                 pass
         except InputError as error:
             refusals += error.problems

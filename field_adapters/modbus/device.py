@@ -4,9 +4,9 @@ import math
 from contextlib import suppress
 
 from wakegrid.field_adapters.modbus import sunspec
+from wakegrid.field_adapters.modbus.frozen_values import FrozenValues
 from wakegrid.field_adapters.modbus.link import Fault, Illegal, Late
 from wakegrid.field_adapters.modbus.settings import DeviceOptions
-from wakegrid.field_adapters.modbus.stillness import Stillness
 from wakegrid.field_adapters.modbus.unit import Unit
 from wakegrid.field_adapters.modbus.wire_map import (
     Registers,
@@ -29,7 +29,7 @@ class Withheld(Fault):
     """The device is not safe to steer, and trying again at once will not help."""
 
 
-class Dropping:
+class DroppedWrites:
     """Registers that a device does not keep are tried less and less often. They may be in flash."""
 
     def __init__(self) -> None:
@@ -53,12 +53,14 @@ class Device:
         self.name, self.wire_map, self.unit, self.link = options.name, wire_map, unit, unit.link
         self._options, self._template, self._neutral = options, wire_map.map, neutral
         self._walked: dict[Span, list[int]] = {}  # so that a slow bus can take several cycles
-        self.stillness = Stillness(wire_map.map, period_s, IDLE_SHARE * (options.rating_va or 0))
+        self.frozen_values = FrozenValues(
+            wire_map.map, period_s, IDLE_SHARE * (options.rating_va or 0)
+        )
         self._last: tuple[Write, float] | None = None  # the set-point as written, and its value
         self._seemed_lost = False  # the last read-back differed from what was written
         self._beat = 0
-        self._settings, self._gates = Dropping(), Dropping()
-        self.away = True  # may it hold a set-point other than neutral?
+        self._settings, self._gates = DroppedWrites(), DroppedWrites()
+        self.off_neutral = True  # may it hold a set-point other than neutral?
         self.delivered = False  # did the last cycle's command arrive?
         self.unfit: str | None = None  # it answers, and its models do not fit
 
@@ -95,7 +97,7 @@ class Device:
             self.unit.forget(self.wire_map.command_span)
             await self.unit.verify(deadline)
             await self._read_all(deadline)
-        return self.stillness.blank_frozen(self.wire_map.decode(self.unit.known), time_s)
+        return self.frozen_values.blank_frozen(self.wire_map.decode(self.unit.known), time_s)
 
     async def _read_all(self, deadline: float) -> None:
         if self._is_lost:
@@ -134,7 +136,7 @@ class Device:
         """The set-point in force. NaN if it cannot be read, or if the device is on its own law."""
         wire_map, unit = self.wire_map, self.unit
         if any(unit.holds(gate) is False for gate in wire_map.gates):
-            self.away = False
+            self.off_neutral = False
             return math.nan if self._last is None else self._neutral
         if not wire_map.polls_command:
             async with self.link.turn(unit.number):
@@ -143,7 +145,7 @@ class Device:
         if self._last and unit.holds(self._last[0]):
             return self._last[1]  # without the register's rounding
         value = decode(wire_map.command, unit.known)
-        self.away = value != self._neutral
+        self.off_neutral = value != self._neutral
         self._seemed_lost = self._last is not None and not wire_map.polls_command
         return value
 
@@ -183,7 +185,7 @@ class Device:
             wire_map, was_safe = self.wire_map, not self.unsafe
             if wire_map.has_watchdog:
                 await self._arm(deadline)
-            if self.unsafe and (was_safe or not self.away):
+            if self.unsafe and (was_safe or not self.off_neutral):
                 raise Withheld(f"it is not steered: {self.unsafe}")
             setpoint = (wire_map.command.address, self._encoded(value))
             changed = not unit.holds(setpoint)
@@ -202,7 +204,7 @@ class Device:
         """In the wrong mode, an enable would put some other value in force."""
         unit, enable = self.unit, self.wire_map.gates[-1]
         if self._gates.is_due():
-            self.away = True
+            self.off_neutral = True
             for write in writes:
                 await unit.write(write, deadline)
             self._gates.note(await unit.write_to_stay(gates, deadline))
@@ -221,14 +223,14 @@ class Device:
             self._beat = self._beat % 0x7FFF + 1
             beats = [(wire_map.heartbeat, [self._beat])]
         requests, needed = unit.requests(writes + beats), len(unit.requests(writes))
-        self.away = True
+        self.off_neutral = True
         for request in requests[:needed]:
             await unit.write(request, deadline)
         self.delivered, self._last = True, (setpoint, value)
-        self.away = wire_map.by_heading or setpoint[1] != self._encoded(self._neutral)
+        self.off_neutral = wire_map.by_heading or setpoint[1] != self._encoded(self._neutral)
         for request in requests[needed:]:
             await unit.write(request, deadline)
-        if self.away and self._seemed_lost and unit.speed is None:
+        if self.off_neutral and self._seemed_lost and unit.speed is None:
             with suppress(Fault):  # some registers read as zero, whatever they were sent
                 if await unit.read_back(wire_map.command_span, deadline) and not unit.holds(
                     setpoint

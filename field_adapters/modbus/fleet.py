@@ -64,7 +64,7 @@ class Fleet:
                     values[self._rows[name], index] = value
                 self._failures[index] = 0
                 was_read.add(index)
-                self._note(index, "its values are frozen" if device.stillness.frozen else None)
+                self._note(index, "its values are frozen" if device.frozen_values.frozen else None)
             else:
                 raise Fault(TOO_SLOW)
 
@@ -99,7 +99,7 @@ class Fleet:
             """One that sits out is still led back to neutral, if it takes that."""
             device = self._devices[index]
             listens = device.delivered or device.unit.answering
-            return index not in self._out or (device.away and listens)
+            return index not in self._out or (device.off_neutral and listens)
 
         indices = [each for each in np.flatnonzero(wanted).tolist() if each not in self._busy]
         return await self._deliver(command, list(filter(is_due, indices)), send, deadline)
@@ -123,7 +123,7 @@ class Fleet:
                 except Fault as fault:
                     unconfirmed = fault if isinstance(fault, Unconfirmed) else unconfirmed
                     hope = device.unit.answering or index not in self.faults
-                    hope = hope and device.away and not isinstance(fault, Illegal | Withheld)
+                    hope = hope and device.off_neutral and not isinstance(fault, Illegal | Withheld)
                     if not hope or tries == MOST_TRIES or time.monotonic() + RETRY_S > deadline:
                         raise unconfirmed or fault from None
                 await asyncio.sleep(RETRY_S * tries)

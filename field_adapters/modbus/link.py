@@ -115,11 +115,8 @@ class Link:
         self, unit: int, span: Span, pause_s: float = 0, deadline: float = math.inf
     ) -> list[int]:
         def send(client: ModbusBaseClient) -> Awaitable[ModbusPdu]:
-            read = (
-                client.read_input_registers
-                if span.table == "input"
-                else client.read_holding_registers
-            )
+            is_input = span.table == "input"
+            read = client.read_input_registers if is_input else client.read_holding_registers
             return read(span.address, count=span.count, device_id=unit)
 
         what = f"reading {span.count} {span.table} registers at {span.address}"
@@ -255,13 +252,8 @@ class Link:
         end = self.endpoint
         common: dict[str, Any] = {"timeout": self.timeout_s, "retries": 0, "reconnect_delay": 0}
         if end.serial:
-            return AsyncModbusSerialClient(
-                end.serial,
-                baudrate=end.baudrate,
-                parity=end.parity,
-                stopbits=end.stopbits,
-                **common,
-            )
+            line = end.model_dump(include={"baudrate", "parity", "stopbits"})
+            return AsyncModbusSerialClient(end.serial, **line, **common)
         assert end.host
         if end.transport == "tls":
             assert self._tls

@@ -19,7 +19,7 @@ from wakegrid.field_adapters.modbus.claims import allow_sockets, claim, free_por
 from wakegrid.field_adapters.modbus.device import Device
 from wakegrid.field_adapters.modbus.fleet import Fleet
 from wakegrid.field_adapters.modbus.link import WAKE_S, Fault, Link
-from wakegrid.field_adapters.modbus.settings import Endpoint, ModbusOptions, Tls, roster
+from wakegrid.field_adapters.modbus.settings import Endpoint, ModbusOptions, Tls, devices_by_agent
 from wakegrid.field_adapters.modbus.unit import Unit
 
 T = TypeVar("T")
@@ -54,7 +54,7 @@ class ModbusPlant(
     map_check = "wakegrid.field_adapters.modbus.conformance:check_map"
 
     def __init__(self, options: ModbusOptions, setup: Setup) -> None:
-        listed = roster(options, setup)
+        listed = devices_by_agent(options, setup)
         self._options, self._period_s, self._write = options, setup.period_s, setup.write
         self.wall_period_s = setup.period_s / options.speed if options.speed else None
         self._log = setup.log
@@ -67,22 +67,14 @@ class ModbusPlant(
         allow_sockets(3 * len(listed))
         links, limits = self._links(options), setup.task.command
         expected = None if options.clock == "real" else options.speed
-        self._devices = [
-            Device(
-                each,
-                wire_map,
-                Unit(links[each.endpoint], each.unit, wire_map.map, expected),
-                setup.period_s,
-                float(neutral),
-            )
-            for (each, wire_map), neutral in zip(listed, limits.neutral, strict=True)
-        ]
-        self._inside = np.transpose(
-            [
-                ends if wire_map.by_heading else wire_map.command.inside(*ends)
-                for (_, wire_map), *ends in zip(listed, limits.low, limits.high, strict=True)
-            ]
-        )
+        self._devices, inside = list[Device](), []
+        for (each, wire_map), neutral, *ends in zip(
+            listed, limits.neutral, limits.low, limits.high, strict=True
+        ):
+            unit = Unit(links[each.endpoint], each.unit, wire_map.map, expected)
+            self._devices.append(Device(each, wire_map, unit, setup.period_s, float(neutral)))
+            inside.append(ends if wire_map.by_heading else wire_map.command.inside(*ends))
+        self._lowest, self._highest = np.transpose(inside)  # that rounding keeps within the limits
         self._fleet = Fleet(self._devices, self.signals, self.wall_period_s, setup.log)
         self.faults, self.refusals = self._fleet.faults, self._fleet.refusals
         self.unanswered = self._fleet.unanswered
@@ -115,7 +107,7 @@ class ModbusPlant(
     def command_range(self) -> tuple[Floats, Floats]:
         """As far as it is known. A device that must not be steered has neutral alone."""
         low, high = np.transpose([device.reach() for device in self._devices])
-        return np.maximum(low, self._inside[0]), np.minimum(high, self._inside[1])
+        return np.maximum(low, self._lowest), np.minimum(high, self._highest)
 
     @staticmethod
     def on_free_ports(block: Mapping[str, Any]) -> dict[str, int]:
@@ -153,9 +145,9 @@ class ModbusPlant(
             time_s = (self._tick or 0) * self._period_s
         values = self._wait(self._fleet.read(time_s, now, patient=not self._connected))
         self._connected = True
-        if impostors := [device.name for device in self._devices if device.unit.impostor]:
+        if others := [device.name for device in self._devices if device.unit.not_the_emulator]:
             raise InputError(
-                f"{', '.join(impostors[:5])}: not a Wakegrid emulator with `clock: "
+                f"{', '.join(others[:5])}: not a Wakegrid emulator with `clock: "
                 f"{self._options.clock}`. Leave `clock` out for devices; an emulator needs the same"
             )
         return time_s, values

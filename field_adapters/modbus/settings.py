@@ -3,11 +3,11 @@
 from collections import Counter
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal, Protocol, Self, runtime_checkable
+from typing import Annotated, Literal, Protocol, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from wakegrid.controller import Floats, InputFile, Options, Setup
+from wakegrid.controller import Floats, InputFile, Options, Setup, hooks
 from wakegrid.controller.api.options import locate, validate
 from wakegrid.controller.errors import suggest
 from wakegrid.controller.inputs.yaml_file import read_yaml
@@ -120,11 +120,9 @@ class ModbusOptions(Options):
     @property
     def speed(self) -> float:
         """Plant seconds per wall second; 0 in lockstep."""
-        return (
-            {"real": 1.0, "lockstep": 0.0}[self.clock]
-            if isinstance(self.clock, str)
-            else self.clock
-        )
+        if isinstance(self.clock, str):
+            return 1.0 if self.clock == "real" else 0.0
+        return self.clock
 
 
 class _Generators(Protocol):
@@ -132,7 +130,6 @@ class _Generators(Protocol):
     rating_va: Floats
 
 
-@runtime_checkable
 class _HasGenerators(Protocol):
     """What an adapter needs of a voltage task, whose own interface it may not import."""
 
@@ -144,7 +141,7 @@ def read_map(path: Path) -> RegisterMap:
     return validate(RegisterMap, document.data, document)
 
 
-def roster(options: ModbusOptions, setup: Setup) -> list[tuple[DeviceOptions, WireMap]]:
+def devices_by_agent(options: ModbusOptions, setup: Setup) -> list[tuple[DeviceOptions, WireMap]]:
     """Each agent's device and map, in the task's order. Raises ValueError if they do not fit."""
     by_name, agents = {each.name: each for each in options.devices}, setup.agents
     problems = [
@@ -164,11 +161,8 @@ def roster(options: ModbusOptions, setup: Setup) -> list[tuple[DeviceOptions, Wi
             )
             continue
         needed = [each.name for each in setup.task.signals if not each.optional]
-        problems += [
-            f"the map {name} lacks the signal {each}"
-            for each in needed
-            if each not in wire_map.names
-        ]
+        lacking = (each for each in needed if each not in wire_map.names)
+        problems += [f"the map {name} lacks the signal {each}" for each in lacking]
         if wire_map.command_name != setup.task.command.name:
             problems.append(f"the map {name} lacks the command {setup.task.command.name}")
         if options.clock == "lockstep" and wire_map.heartbeat is None and wire_map.map.flash:
@@ -178,18 +172,13 @@ def roster(options: ModbusOptions, setup: Setup) -> list[tuple[DeviceOptions, Wi
     if problems:
         raise ValueError("; ".join(problems[:10]) + ("; …" if len(problems) > 10 else ""))
     devices = [by_name[name] for name in agents]
-    if isinstance(setup.task, _HasGenerators):
+    if hooks.offers(setup.task, _HasGenerators):
         network = setup.task.network
-        devices = [
-            each.model_copy(
-                update={
-                    "nominal_voltage_v": each.nominal_voltage_v or float(volts),
-                    "rating_va": each.rating_va or float(rating_va),
-                }
+        for agent, each in enumerate(devices):
+            volts = each.nominal_voltage_v or float(network.nominal_voltage_v[agent])
+            rating_va = each.rating_va or float(network.rating_va[agent])
+            devices[agent] = each.model_copy(
+                update={"nominal_voltage_v": volts, "rating_va": rating_va}
             )
-            for each, volts, rating_va in zip(
-                devices, network.nominal_voltage_v, network.rating_va, strict=True
-            )
-        ]
     scaled = cache(lambda name, volts: WireMap(wire_maps[name].map.at_voltage(volts)))
     return [(each, scaled(each.map, each.nominal_voltage_v)) for each in devices]

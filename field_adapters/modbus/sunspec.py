@@ -177,14 +177,10 @@ async def discover(read: Read, template: RegisterMap, device: DeviceOptions) -> 
         "discover": None,
         "revert_after_s": template.revert_after_s if timed else None,
     }
-    return WireMap(
-        RegisterMap.model_validate(found),
-        blocks={
-            meter.span(list(signals.values())): meter.id,
-            model.span([command, *enables]): model.id,
-        },
-        remark=f"model {meter.id}, and {mode.point} in model {model.id}{remark}",
-    )
+    meter_span, model_span = meter.span(list(signals.values())), model.span([command, *enables])
+    blocks = {meter_span: meter.id, model_span: model.id}
+    remark = f"model {meter.id}, and {mode.point} in model {model.id}{remark}"
+    return WireMap(RegisterMap.model_validate(found), blocks, remark)
 
 
 async def _walk(read: Read, most: int) -> tuple[list[int], dict[int, Model]]:

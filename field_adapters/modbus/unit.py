@@ -19,7 +19,7 @@ class Unit:
         self.link, self.number, self._settings, self.speed = link, number, settings, speed
         self.known: Registers = {}
         self.write_only: set[Span] = set()
-        self.impostor = False  # it answers, but not as the emulator that the site expects
+        self.not_the_emulator = False  # it answers, but not as the emulator that the site expects
         self.identified: int | None = None  # the link's epoch in which it showed what it is
         self._marked: int | None = None  # and that in which it showed the emulator's mark
 
@@ -66,15 +66,8 @@ class Unit:
         epoch = self.identified if self.speed is None and settings.discover else self._marked
         self.forget(span)
         try:
-            await self.link.write(
-                self.number,
-                settings.write_function,
-                address,
-                words,
-                settings.pause_s,
-                deadline,
-                epoch,
-            )
+            function, pause_s = settings.write_function, settings.pause_s
+            await self.link.write(self.number, function, address, words, pause_s, deadline, epoch)
         except NoReply as unknown:
             try:
                 held = await self.read(span, deadline)
@@ -108,8 +101,8 @@ class Unit:
             )
         except Illegal:
             tick = None
-        self.impostor = tick is None
-        self._marked = None if self.impostor else self.link.epoch
+        self.not_the_emulator = tick is None
+        self._marked = None if self.not_the_emulator else self.link.epoch
         if tick is None:
             raise Fault("it is not a Wakegrid emulator with the site's `clock`")
         return tick

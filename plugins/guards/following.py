@@ -43,7 +43,9 @@ def known_gap(gap: float, applied: bool, dropped: bool) -> float:
 
 
 @inline
-def is_astray(device: Following, timing: Timing, gap: float, asked: float, strikes: bool) -> bool:
+def is_not_following(
+    device: Following, timing: Timing, gap: float, asked: float, strikes: bool
+) -> bool:
     """`gap` and `asked`, the command's distance from neutral, are in tolerances. NaN is no news.
 
     Under the safe law such a device seems to follow again. So with `strikes` it rests there, for

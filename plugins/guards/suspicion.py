@@ -25,13 +25,14 @@ class Finding(NamedTuple):
 class Suspicion(Portable):
     """By check and agent: a `score` from 0 to 1, and the `finding` that stands, counted from 1."""
 
-    saved = ("score", "finding", "accused", "_logged", "_steps")
+    saved = ("score", "finding", "stuck_values", "_logged", "_steps")
+    renamed: ClassVar = {"stuck_values": "accused"}
     agent_axes: ClassVar = dict.fromkeys(saved, -1)
 
     def __init__(self, checks: int, findings: Sequence[Finding], setup: Setup) -> None:
         self._findings, self._agents, self._log = findings, setup.agents, setup.log
         shape = (checks, len(setup.agents))
-        self.score, self.accused = np.zeros(shape), np.full(shape, np.nan)
+        self.score, self.stuck_values = np.zeros(shape), np.full(shape, np.nan)
         self.finding, self._logged, self._steps = np.zeros((3, *shape), dtype=np.int64)
         self.weight = 1 / float(
             np.clip(EVIDENCE_S // setup.period_s, FEWEST_READINGS, MOST_READINGS)
@@ -68,12 +69,12 @@ class Scores(NamedTuple):
 
     score: Floats2
     finding: Ints2
-    accused: Floats2  # the value at which a sensor was found stuck
+    stuck_values: Floats2  # the value at which a sensor was found stuck
     weight: float  # of one reading
 
 
 @inline
-def weigh(
+def add_evidence(
     scores: Scores,
     check: int,
     agent: int,
@@ -91,8 +92,8 @@ def weigh(
         score[place] = min(score[place] + strength * scores.weight, 1.0)
         if score[place] > 0.999 and finding[place] == TRUSTED:
             finding[place] = evidence
-        scores.accused[place] = stuck_at
-    elif score[place] and not (finding[place] and reading == scores.accused[place]):
+        scores.stuck_values[place] = stuck_at
+    elif score[place] and not (finding[place] and reading == scores.stuck_values[place]):
         score[place] -= scores.weight
         if score[place] < 0.001:
             score[place], finding[place] = 0.0, TRUSTED

@@ -71,13 +71,11 @@ class QLearning(
     def __init__(self, options: QOptions, setup: Setup) -> None:
         self._task = setup.task
         self._count, spaces = len(setup.agents), setup.task.spaces
+        given = {name: each for name, each in options if name in q_update.QSettings.__annotations__}
+        log_floor = math.log(options.floor) if options.floor else -math.inf
+        stay = -1 if spaces.stay is None else spaces.stay
         self._settings = q_update.QSettings.array(
-            self._count,
-            **options.model_dump(
-                include={"discount", "gain", "temperature", "floor", "stay_weight"}
-            ),
-            log_floor=math.log(options.floor) if options.floor else -math.inf,
-            stay=-1 if spaces.stay is None else spaces.stay,
+            self._count, log_floor=log_floor, stay=stay, **given
         )
         self._initial = np.zeros((spaces.states, spaces.actions))
         for state, action in spaces.try_first:
@@ -171,17 +169,17 @@ class QLearning(
         self.restore(state | own | {"rows": rows, "pool": pool})
 
     def report(self, results: Results) -> None:
-        if not isinstance(self._task, hooks.Graph):
+        if not hooks.offers(with_graph := self._task, hooks.Graph):
             return
-        graph = self._task.graph
+        graph = with_graph.graph
         oriented, plan = ranks.acyclic(graph), self.plan(graph)
         if oriented is not graph:
             results.notes.append(
                 "This graph is not a DAG. Its edges were pointed away from the first agent to rank "
                 "it, and the paper's convergence guarantee does not cover that."
             )
-        if isinstance(self._task, hooks.Positions):
-            x, y = self._task.positions()
+        if hooks.offers(task := self._task, hooks.Positions):
+            x, y = task.positions()
             results.maps.append(
                 Map(
                     title="Influence graph and ranks",

@@ -1,7 +1,7 @@
 """How an agent's influence falls off with hops, and the neighbourhood that this suggests."""
 
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 import networkx as nx
 import numpy as np
@@ -43,7 +43,6 @@ class Decay:
         )
 
 
-@runtime_checkable
 class HasDecay(Protocol):
     decay: Decay  # a task's hook, from which Scalable Actor-Critic takes its default hops
 

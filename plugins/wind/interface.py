@@ -1,8 +1,8 @@
 """What the learners and advisors of wake steering, and its task, may ask of each other."""
 
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
-from wakegrid.controller import Floats2, Setup
+from wakegrid.controller import Floats2, Setup, hooks
 from wakegrid.sim_backends.wind.model.task import WindTask
 
 FEATURES = ("yaw_offset_deg", "wind_direction_deg", "wind_speed_ms", "relative_power")
@@ -10,7 +10,6 @@ OWN_OFFSET, FREE_DIRECTION, FREE_SPEED, RELATIVE_POWER = range(len(FEATURES))
 MAX_OFFSET_DEG = 45  # our choice: well past the 20° to 30° of field trials
 
 
-@runtime_checkable
 class SteeringTask(WindTask, Protocol):
     """A wind task that estimates the free stream, and whose observations have `FEATURES`."""
 
@@ -22,7 +21,6 @@ class SteeringTask(WindTask, Protocol):
         """One turbine's power in the free stream: the unit of reward. Never below 2 % of rated."""
 
 
-@runtime_checkable
 class OffsetTable(Protocol):
     def offset_table(self) -> Floats2:
         """A learner's hook for `export`: rows of direction, speed and each turbine's offset."""
@@ -30,6 +28,6 @@ class OffsetTable(Protocol):
 
 def steering_task(setup: Setup) -> SteeringTask:
     """For a part's constructor: refuses a site with another kind of task."""
-    if not isinstance(setup.task, SteeringTask):
+    if not hooks.offers(setup.task, SteeringTask):
         raise ValueError("this is for wake steering")
     return setup.task

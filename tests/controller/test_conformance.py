@@ -198,7 +198,7 @@ def test_every_built_in_learner_declares_its_neighbourhood(kind, site, loop_of):
     if kind in ("volt_var", "integrator"):
         task = {"kind": "voltage_control", "network": "case33bw", "generators": GENERATORS}
         keys |= {"task": task, "plant": {"kind": "microgrid"}}
-    assert isinstance(loop_of(site(**keys)).parts.learner, hooks.Neighbourhood)
+    assert hooks.offers(loop_of(site(**keys)).parts.learner, hooks.Neighbourhood)
 
 
 def claiming(base, hops):

@@ -2,8 +2,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from wakegrid.controller.errors import InputError
 from wakegrid.controller.inputs import csv_cells

@@ -9,14 +9,24 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
-from wakegrid.controller import Change, History, InputError, Meanings, Setup, Step, check, hooks
-from wakegrid.controller import per_agent as team_of
+from wakegrid.controller import (
+    Change,
+    History,
+    InputError,
+    Meanings,
+    Saved,
+    Setup,
+    Step,
+    check,
+    hooks,
+    per_agent as team_of,
+)
+from wakegrid.controller.api.hooks import members
 from wakegrid.controller.conformance import check_guard, check_learner
 from wakegrid.controller.numerics import wrapped
-from wakegrid.controller.site.resolved_hooks import members
+from wakegrid.controller.site.resolved_hooks import PlantHooks
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs" / "plugins.md").read_text("utf-8")
@@ -105,9 +115,32 @@ def register_all(register: Register) -> None:
 def test_mypy_refuses_just_the_wrong_signatures(tmp_path):
     mypy = pytest.importorskip("mypy.api", reason="the lint extra is not installed")
     (plugin := tmp_path / "plugin.py").write_text(TYPED)
-    printed, *_ = mypy.run([str(plugin), "--config-file=", f"--cache-dir={ROOT / '.mypy_cache'}"])
+    printed, *_ = mypy.run(
+        [
+            str(plugin),
+            "--config-file=",
+            "--no-implicit-reexport",
+            f"--cache-dir={ROOT / '.mypy_cache'}",
+        ]
+    )
     wrong = [number for number, line in enumerate(TYPED.split("\n"), 1) if "# wrong" in line]
     assert sorted(map(int, re.findall(r"plugin.py:(\d+): error", printed))) == wrong, printed
+
+
+def test_hooks_are_found_through_a_wrapper(site, loop_of):
+    plant = loop_of(site()).parts.plant
+    wrapper = type("Wrapper", (), {"__getattr__": lambda _, name: getattr(plant, name)})()
+    found = PlantHooks(wrapper, 60)
+    assert found.reset == plant.reset and found.stateful is wrapper and found.held is None
+
+
+def test_a_renamed_attribute_is_restored_from_its_former_key():
+    class Counter(Saved):
+        saved, renamed, total = ("total",), {"total": "n"}, 0
+
+    for state in ({"n": 3}, {"total": 3}):
+        (counter := Counter()).restore(state)
+        assert counter.state() == {"total": 3}
 
 
 def test_a_floris_file_is_told_from_a_site_file(farm_file):

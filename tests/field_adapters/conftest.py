@@ -22,7 +22,7 @@ from wakegrid.field_adapters.modbus.emulator.serving import _serve
 from wakegrid.field_adapters.modbus.emulator.settings import EmulatorOptions
 from wakegrid.field_adapters.modbus.emulator.world import World
 from wakegrid.field_adapters.modbus.plant import ModbusPlant
-from wakegrid.field_adapters.modbus.settings import ModbusOptions, roster
+from wakegrid.field_adapters.modbus.settings import ModbusOptions, devices_by_agent
 
 MAP = {
     "signals": {"power_w": {"address": 0, "type": "int16"}},
@@ -186,7 +186,10 @@ def emulator(stack):
 
     def start(*args, emulator=None, **keys):
         modbus, setup = configure(*args, **keys)
-        options, listed = EmulatorOptions.model_validate(emulator or {}), roster(modbus, setup)
+        options, listed = (
+            EmulatorOptions.model_validate(emulator or {}),
+            devices_by_agent(modbus, setup),
+        )
         devices = [EmulatedDevice(layout, setup.period_s, 0.0) for _, layout in listed]
         world = World(Turbines(len(devices)), devices, options.faults, setup, setup.period_s)
         endpoints = defaultdict(dict)

@@ -65,7 +65,7 @@ def test_noise_leaves_the_true_energy_exact(plant_of):
     assert seen["wind_direction_deg"].std() == pytest.approx(2, rel=0.1)
     assert seen["wind_speed_ms"][:, 0].std() == pytest.approx(0.24, rel=0.1)
     assert (seen["power_w"] / true).std() == pytest.approx(0.06, rel=0.1)
-    assert plant.yardstick.power_sum_w == pytest.approx(1000 * true.sum())
+    assert plant.greedy.power_sum_w == pytest.approx(1000 * true.sum())
 
 
 def test_drift_in_a_month(plant_of, farm_file):

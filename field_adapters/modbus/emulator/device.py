@@ -27,7 +27,7 @@ class EmulatedDevice:
         if wire_map.heartbeat is not None:
             self.writable.add(wire_map.heartbeat)
         self.fault: str | None = None  # from the site file; the fault register overrides it
-        self.beaten = False  # since the last step
+        self.had_heartbeat = False  # since the last step
         self.left_behind = False  # lockstep moved on without it, and it has not been read since
         self.reversions = 0
         self._setpoint, self._commanded, self._fed_s = neutral, False, 0.0
@@ -37,11 +37,8 @@ class EmulatedDevice:
         self._factor_users = Counter(
             each.scale_factor for each in (*wire_map.signals.values(), wire_map.command)
         )
-        self._gates = [
-            write
-            for write, each in zip(wire_map.enables, wire_map.map.enables, strict=True)
-            if not each.setting
-        ]
+        pairs = zip(wire_map.enables, wire_map.map.enables, strict=True)
+        self._gates = [write for write, each in pairs if not each.setting]
         self._revert()
 
     @property
@@ -86,15 +83,18 @@ class EmulatedDevice:
         self.registers.update(
             (("holding", at), word) for at, word in zip(touched, words, strict=True)
         )
-        commanded, beaten = wire_map.command.address in touched, wire_map.heartbeat in touched
-        if beaten or (commanded and (wire_map.heartbeat is None or not self._commanded)):
+        commanded, had_heartbeat = (
+            wire_map.command.address in touched,
+            wire_map.heartbeat in touched,
+        )
+        if had_heartbeat or (commanded and (wire_map.heartbeat is None or not self._commanded)):
             self._fed_s = time_s
         self._commanded |= commanded
         if wire_map.heartbeat is None:  # then a cycle ends when its command takes effect
             gated = any(at in touched for at, _ in self._gates)
-            beaten = (commanded or gated) and self._commanded
-            beaten &= was_enabled or self._is_enabled()
-        self.beaten |= beaten or emulator_clock.SKIP_REGISTER in touched
+            had_heartbeat = (commanded or gated) and self._commanded
+            had_heartbeat &= was_enabled or self._is_enabled()
+        self.had_heartbeat |= had_heartbeat or emulator_clock.SKIP_REGISTER in touched
 
     def _is_enabled(self) -> bool:
         return all(

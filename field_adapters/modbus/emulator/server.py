@@ -66,14 +66,11 @@ class Servers:
 
     def _device(self, unit: int, index: int, silence_s: float) -> SimDevice:
         registers = self.world.devices[index].registers
-        holding, inputs = (
-            [
+        holding, inputs = list[SimData](), list[SimData]()
+        for table, at in sorted(registers):
+            (holding if table == "holding" else inputs).append(
                 SimData(at, datatype=DataType.REGISTERS)
-                for table, at in sorted(registers)
-                if table == name
-            ]
-            for name in ("holding", "input")
-        )
+            )
         bits = [SimData(0, values=False, datatype=DataType.BITS)]
         return SimDevice(
             unit, (bits, list(bits), holding, inputs), action=partial(self._act, index, silence_s)
@@ -112,7 +109,7 @@ class Servers:
             if not (fault == "slow" and not self.speed):  # in lockstep, its step has passed
                 device.written(address, list(values), world.time_s)
             if not self.speed:
-                world.advance_if_beaten()
+                world.advance_on_heartbeats()
             return None
         table: Table = "input" if function == 4 else "holding"
         if (table, address) == ("input", emulator_clock.SPAN.address):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from threading import Event
 
-from wakegrid.controller import InputError, Reporting, Results, Setup
+from wakegrid.controller import InputError, Reporting, Results, Setup, hooks
 from wakegrid.controller.api import protocols
 from wakegrid.controller.api.options import validate
 from wakegrid.controller.errors import suggest
@@ -18,7 +18,7 @@ from wakegrid.field_adapters.modbus.emulator.device import EmulatedDevice
 from wakegrid.field_adapters.modbus.emulator.server import Servers
 from wakegrid.field_adapters.modbus.emulator.settings import EmulatorOptions
 from wakegrid.field_adapters.modbus.emulator.world import World
-from wakegrid.field_adapters.modbus.settings import Endpoint, ModbusOptions, roster
+from wakegrid.field_adapters.modbus.settings import Endpoint, ModbusOptions, devices_by_agent
 
 WALL_STEP_S = 0.25  # outside lockstep, the plant responds at least this often, and twice a period
 
@@ -35,7 +35,7 @@ def emulate(site: Site, seed: int, stop: Event, ready: Callable[[str], None]) ->
     plant = build(part, replace(setup, period_s=step_s), protocols.Plant)
     check_fit(part, site.task.kind, setup.task, plant)
     try:
-        listed = roster(modbus, setup)
+        listed = devices_by_agent(modbus, setup)
     except ValueError as error:
         raise InputError(f"{site.plant.where}: {error}") from None
     endpoints: dict[Endpoint, dict[int, int]] = {}
@@ -54,13 +54,9 @@ def emulate(site: Site, seed: int, stop: Event, ready: Callable[[str], None]) ->
     clock = {0.0: "lockstep", 1.0: "real time"}.get(speed, f"{speed:g} times real time")
     banner = f"Serving {len(devices)} devices from {next(iter(endpoints)).label} on, in {clock}."
     asyncio.run(_serve(servers, endpoints, step_s, stop, lambda: ready(banner)))
-    results = Results(
-        figures={
-            "steps": world.tick,
-            "watchdog_reversions": sum(each.reversions for each in devices),
-        }
-    )
-    if isinstance(plant, Reporting):
+    reversions = sum(each.reversions for each in devices)
+    results = Results(figures={"steps": world.tick, "watchdog_reversions": reversions})
+    if hooks.offers(plant, Reporting):
         plant.report(results)
     return results
 
@@ -110,7 +106,7 @@ async def _serve(
         while not stop.is_set():
             if not servers.speed:
                 await asyncio.sleep(0.05)
-                world.advance_if_beaten()  # also when no device can hear
+                world.advance_on_heartbeats()  # also when no device can hear
             elif (
                 wait_s := origin + (world.tick + 1) * step_s / servers.speed - time.monotonic()
             ) > 0:

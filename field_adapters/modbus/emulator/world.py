@@ -42,11 +42,11 @@ class World:
         self.plant.write(np.array([device.setpoint(self.time_s, each) for device, each in pairs]))
         self._read()
 
-    def advance_if_beaten(self) -> None:
+    def advance_on_heartbeats(self) -> None:
         """Lockstep: move on once every device that can hear has had its heartbeat."""
-        if all(device.beaten or device.deaf for device in self.devices):
+        if all(device.had_heartbeat or device.deaf for device in self.devices):
             for device in self.devices:
-                device.left_behind = not device.beaten
+                device.left_behind = not device.had_heartbeat
             self.advance()
 
     def refresh(self, index: int) -> None:
@@ -62,7 +62,7 @@ class World:
     def _read(self) -> None:
         self._readings = self.plant.read()[1]
         for device in self.devices:
-            device.fault, device.beaten = None, False
+            device.fault, device.had_heartbeat = None, False
         for (fault, chosen), until in zip(self._faults, self._struck_until, strict=True):
             on = chosen & (fault.from_s <= self.time_s < fault.until_s)
             if fault.chance:

@@ -30,7 +30,7 @@ class ScalableActorCritic(
     def __init__(self, options: ActorCriticOptions, setup: Setup) -> None:
         self._options, self._setup, task = options, setup, setup.task
         if options.hops is None:
-            self.hops = task.decay.hops if isinstance(task, HasDecay) else 1
+            self.hops = task.decay.hops if hooks.offers(task, HasDecay) else 1
         else:
             self.hops = options.hops
         # A linear critic hears its own neighbours. A tabular one hears the actions that the agents
@@ -42,7 +42,7 @@ class ScalableActorCritic(
         self.parts: dict[int, Linear | Tabular] = {}  # by context
         self._waiting: dict[int, State] = {}  # restored, and built when their graph is next seen
         self._context: int | None = None
-        if isinstance(task, hooks.Graph) and task.graph:
+        if hooks.offers(task, hooks.Graph) and task.graph:
             self._build(task.graph)  # a table that is too large is refused at start-up
 
     def _build(self, graph: nx.Graph) -> Linear | Tabular:
@@ -72,11 +72,8 @@ class ScalableActorCritic(
 
     def state(self) -> State:
         parts = list(self._states().items())
-        return super().state() | {
-            "context": self._context,
-            "parts": parts,
-            "critic": self._options.critic,
-        }
+        own = {"context": self._context, "parts": parts, "critic": self._options.critic}
+        return super().state() | own
 
     def restore(self, state: State) -> None:
         if state["critic"] != self._options.critic:
@@ -99,7 +96,7 @@ class ScalableActorCritic(
 
     def describe(self, results: Results) -> None:
         results.figures["hops"] = self.hops
-        if isinstance(self._setup.task, HasDecay):
+        if hooks.offers(self._setup.task, HasDecay):
             self._setup.task.decay.show(results)
 
     report = describe

@@ -21,8 +21,8 @@ from wakegrid.controller.api.results import Results
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints2
 from wakegrid.controller.numerics import Record, Records, field_rows, in_place, inline
 from wakegrid.plugins.guards import following
-from wakegrid.plugins.guards.following import Following, Timing, is_astray, known_gap
-from wakegrid.plugins.guards.suspicion import TRUSTED, Finding, Scores, Suspicion, weigh
+from wakegrid.plugins.guards.following import Following, Timing, is_not_following, known_gap
+from wakegrid.plugins.guards.suspicion import TRUSTED, Finding, Scores, Suspicion, add_evidence
 from wakegrid.plugins.voltage import voltage_task
 from wakegrid.sim_backends.microgrid.model.network import (
     ACTIVE,
@@ -96,7 +96,7 @@ class GeneratorStatus(Portable, Inspector, hooks.ForgetRecent, Reporting):
             self.then,
             suspicion.score,
             suspicion.finding,
-            suspicion.accused,
+            suspicion.stuck_values,
         ):
             suspicion.act(trip)
         if _check_following(
@@ -162,7 +162,7 @@ def _check_voltages(
     then: Floats2,
     score: Floats2,
     finding: Ints2,
-    accused: Floats2,
+    stuck_values: Floats2,
 ) -> bool:
     """True if a finding stands, or stood before."""
     found = False
@@ -176,7 +176,9 @@ def _check_voltages(
         elif meters[agent].still and _must_have_moved(agent, readings, neighbours, coupling, then):
             evidence = STUCK
         if not math.isnan(now):
-            weigh(Scores(score, finding, accused, weight), CHECK, agent, evidence, now, now, 1.0)
+            add_evidence(
+                Scores(score, finding, stuck_values, weight), CHECK, agent, evidence, now, now, 1.0
+            )
     for agent in range(len(neighbours)):
         meters[agent].last_pu = readings[VOLTAGE, agent]
         if finding[CHECK, agent] != TRUSTED:
@@ -209,6 +211,8 @@ def _check_following(
             asked = min(max(previous[agent], -spare), spare)
             gap = min(abs(reactive - asked), abs(reactive - previous[agent]))
         gap = known_gap(abs(gap) / tolerance, applied[agent], dropped[agent])
-        astray[agent] = is_astray(records[agent], timing[agent], gap, asked / tolerance, True)
+        astray[agent] = is_not_following(
+            records[agent], timing[agent], gap, asked / tolerance, True
+        )
         found |= astray[agent]
     return found

@@ -69,22 +69,19 @@ class VoltageFigures(Portable):
         results.figures["worst_voltage_pu"] = worst
         results.headlines.append(
             "Over the whole run, bus voltages were within ±5 % for "
-            f"{results.figures['in_band_pct']:.2f} % "
-            f"of the time; the worst was {worst:.3f} pu."
+            f"{results.figures['in_band_pct']:.2f} % of the time; the worst was {worst:.3f} pu."
         )
         steps, means = (each.tolist() for each in self.curve.points())
         cost = [Line(label="This run", x=steps, y=means[MEANS.index("cost")])]
         results.charts.append(
             Chart(title="Learning curve", x_label="Step", y_label="Mean cost per DG", lines=cost)
         )
-        lines = [
-            Line(label=label, x=steps, y=y)
-            for label, y in zip(
-                ("Lowest", "Mean", "Highest"),
-                (lowest.tolist(), means[MEAN_VOLTAGE], highest.tolist()),
-                strict=True,
-            )
-        ]
+        levels = {
+            "Lowest": lowest.tolist(),
+            "Mean": means[MEAN_VOLTAGE],
+            "Highest": highest.tolist(),
+        }
+        lines = [Line(label=label, x=steps, y=y) for label, y in levels.items()]
         lines += [
             Line(label=f"{edge:g} pu", x=steps, y=[edge] * len(steps), reference=True)
             for edge in (1 - BAND_PU, 1 + BAND_PU)

@@ -10,7 +10,7 @@ from wakegrid.controller import Inspector, Portable, Response, Setup, Step, Trip
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints
 from wakegrid.controller.numerics import Record, Records, field_rows, in_place
 from wakegrid.plugins.guards import following
-from wakegrid.plugins.guards.following import Following, Timing, is_astray, known_gap
+from wakegrid.plugins.guards.following import Following, Timing, is_not_following, known_gap
 from wakegrid.plugins.guards.verdicts import trip_each
 from wakegrid.plugins.wind.readings import is_curtailed, is_limited, is_stopped, reachable_gap_deg
 from wakegrid.plugins.wind.signals import LIMIT, OFFSET, POWER, SPEED
@@ -98,7 +98,7 @@ def _judge(
         gap = known_gap(gap, applied[agent], dropped[agent]) if verdict[agent] == FINE else math.nan
         limited = is_limited(limit_w, own.rated_w)  # then it may rightly ignore its command
         strikes = not limited and (abs(asked) > 0.5 or dropped[agent])
-        astray = is_astray(records[agent], timing[agent], gap, asked, strikes)
+        astray = is_not_following(records[agent], timing[agent], gap, asked, strikes)
         if astray and verdict[agent] == FINE:
             verdict[agent] = ASTRAY
         found |= verdict[agent] != FINE

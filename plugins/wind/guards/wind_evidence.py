@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from wakegrid.controller import Floats2, Floats3, Ints2
 from wakegrid.controller.numerics import Record, Records, in_place, inline, wrapped
-from wakegrid.plugins.guards.suspicion import TRUSTED, Scores, weigh
+from wakegrid.plugins.guards.suspicion import TRUSTED, Scores, add_evidence
 from wakegrid.plugins.wind.readings import is_limited, is_stopped
 from wakegrid.plugins.wind.signals import DIRECTION, LIMIT, OFFSET, POWER, SPEED
 
 # Ours, as are the margins below. benchmarks/sensor_checks.py counts their false alarms.
-TURNED_DEG, FRESHENED_MS = 15.0, 2.5  # no working sensor shows one value through such a change
+TURN_DEG, SPEED_CHANGE_MS = 15.0, 2.5  # no working sensor shows one value through such a change
 WAKE_FREE = 1.25  # times the rated speed: above it, thrust is too low for a deep wake
 JITTERY = 0.4  # of readings turn the direction back. Noise gives 2/3, and a smooth series 0
 CURVE_STEP_MS = 0.25
@@ -131,7 +131,7 @@ def _is_frozen(seen: Seen, turbine: int) -> bool:
 
 
 @inline
-def _is_left_behind(seen: Seen, signal: int, turbine: int, least: float) -> bool:
+def _is_stuck(seen: Seen, signal: int, turbine: int, least: float) -> bool:
     """Have most neighbours' readings moved by `least`, since this turbine's last changed?"""
     if seen.still[signal, turbine] < 2:
         return False
@@ -176,13 +176,13 @@ def _judge_speed_and_power(seen: Seen, survey: Survey, turbine: int) -> tuple[in
     gale_ms = max(WAKE_FREE * rated_ms, 1.5 * speed)
     if speed < rated_ms and survey.highest_ms > gale_ms:
         against += _most_read_above(seen, turbine, gale_ms) > 0
-    if _is_left_behind(seen, SPEED, turbine, FRESHENED_MS):
+    if _is_stuck(seen, SPEED, turbine, SPEED_CHANGE_MS):
         yawed = math.cos(math.radians(seen.readings[OFFSET, turbine])) ** 3
         weak = free and power < yawed * _power_at(seen, turbine, 0.8 * speed)
         against += weak or _most_read_above(seen, turbine, 1.2 * speed) > 0
     if seen.still[POWER, turbine] > 1 and free and not against:
         before = min(seen.notes[turbine].speed_then, rated_ms)
-        odd_power |= abs(min(speed, rated_ms) - before) > FRESHENED_MS
+        odd_power |= abs(min(speed, rated_ms) - before) > SPEED_CHANGE_MS
     return against, odd_power
 
 
@@ -192,11 +192,11 @@ def _check_direction(
 ) -> None:
     """A single reading that is contradicted is blanked, before its sensor is named."""
     direction, evidence, stuck_at = seen.last[DIRECTION, turbine], TRUSTED, math.nan
-    if survey.spread_deg and _is_left_behind(seen, DIRECTION, turbine, TURNED_DEG):
+    if survey.spread_deg and _is_stuck(seen, DIRECTION, turbine, TURN_DEG):
         evidence, stuck_at = DIRECTION_STUCK, direction
     elif survey.spread_deg > tolerance_deg and _is_outvoted(seen, turbine, tolerance_deg):
         evidence = DIRECTION_APART
-    weigh(scores, DIRECTION, turbine, evidence, direction, stuck_at, 1.0)
+    add_evidence(scores, DIRECTION, turbine, evidence, direction, stuck_at, 1.0)
     if evidence != TRUSTED:
         seen.readings[DIRECTION, turbine] = math.nan
 
@@ -207,9 +207,9 @@ def _check_speed_and_power(seen: Seen, survey: Survey, scores: Scores, turbine: 
     speed, power = seen.last[SPEED, turbine], seen.last[POWER, turbine]
     against, odd_power = _judge_speed_and_power(seen, survey, turbine)
     strength = math.inf if against > 1 else 1.0
-    weigh(scores, SPEED, turbine, SPEED_WRONG * (against > 0), speed, speed, strength)
+    add_evidence(scores, SPEED, turbine, SPEED_WRONG * (against > 0), speed, speed, strength)
     stuck_at = power if seen.still[POWER, turbine] > 1 else math.nan
-    weigh(scores, POWER, turbine, POWER_WRONG * odd_power, power, stuck_at, 1.0)
+    add_evidence(scores, POWER, turbine, POWER_WRONG * odd_power, power, stuck_at, 1.0)
 
 
 @in_place
@@ -224,13 +224,13 @@ def examine(
     notes: Records[SensorNotes],
     score: Floats2,
     finding: Ints2,
-    accused: Floats2,
+    stuck_values: Floats2,
     weight: float,
     tolerance_deg: float,
 ) -> bool:
     """True if a finding stands, or stood before. A stopped turbine is neither judged nor heard."""
     seen = Seen(readings, neighbours, rated, curves_w, last, still, then, notes)
-    scores, found = Scores(score, finding, accused, weight), False
+    scores, found = Scores(score, finding, stuck_values, weight), False
     _note_changes(seen)
     survey = _survey(seen)
     if survey.spread_deg > tolerance_deg:
@@ -242,7 +242,9 @@ def examine(
             continue
         mark = last[POWER, turbine] + last[SPEED, turbine] + last[DIRECTION, turbine]
         if not math.isnan(mark):
-            weigh(scores, WHOLE, turbine, FROZEN * _is_frozen(seen, turbine), mark, mark, 1.0)
+            add_evidence(
+                scores, WHOLE, turbine, FROZEN * _is_frozen(seen, turbine), mark, mark, 1.0
+            )
         if not math.isnan(last[DIRECTION, turbine]):
             _check_direction(seen, survey, scores, turbine, tolerance_deg)
         if not math.isnan(last[POWER, turbine] + last[SPEED, turbine]):

@@ -59,7 +59,7 @@ class WindSensors(Saved, Inspector, hooks.ForgetRecent, hooks.CarryOver, Reporti
             self._notes,
             suspicion.score,
             suspicion.finding,
-            suspicion.accused,
+            suspicion.stuck_values,
             suspicion.weight,
             self._tolerance_deg,
         ):

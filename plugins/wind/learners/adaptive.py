@@ -216,11 +216,8 @@ def _learn(
     trial: Floats2,
     evidence: Floats4,
 ) -> None:
-    direction, speed, share = (
-        raw[FREE_DIRECTION, 0],
-        raw[FREE_SPEED, 0],
-        min(period_s / SAMPLE_S, 1.0),
-    )
+    direction, speed = raw[FREE_DIRECTION, 0], raw[FREE_SPEED, 0]
+    share = min(period_s / SAMPLE_S, 1.0)
     for turbine in range(len(valid)):
         known = valid[turbine] and not math.isnan(direction + speed)
         trial[HELD_S, turbine] = trial[HELD_S, turbine] + period_s if known else 0.0

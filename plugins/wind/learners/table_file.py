@@ -1,6 +1,7 @@
 """Reads a table of offsets from a CSV file."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -28,12 +29,8 @@ def read_offsets(
     table.refuse_radians(direction, bearings)
     winds = bearings % 360, table.numbers(speed, unit="m/s", low=0, high=MAX_SPEED_MS)
     hint = "no turbine is steered further"
-    offsets = np.column_stack(
-        [
-            table.numbers(name, unit="deg", low=-MAX_OFFSET_DEG, high=MAX_OFFSET_DEG, hint=hint)
-            for name in turbines
-        ]
-    )
+    degrees = partial(table.numbers, unit="deg", low=-MAX_OFFSET_DEG, high=MAX_OFFSET_DEG)
+    offsets = np.column_stack([degrees(name, hint=hint) for name in turbines])
     table.refuse_radians(turbines[0], offsets, np.radians(most_deg) + 0.01)
     (directions, rows), (speeds, columns) = (np.unique(each, return_inverse=True) for each in winds)
     cells, first = np.unique(rows * len(speeds) + columns, return_index=True)

@@ -13,8 +13,7 @@ import numpy as np
 
 from wakegrid.controller import Bools, Converter, Floats, Floats2, Reporting, Results, Setup, Step
 from wakegrid.controller.numerics import wrapped
-from wakegrid.plugins.wind.readings import mean_direction
-from wakegrid.plugins.wind.readings import stopped as stopped_turbines
+from wakegrid.plugins.wind.readings import mean_direction, stopped as stopped_turbines
 from wakegrid.plugins.wind.signals import DIRECTION, HEADING, OFFSET, POWER
 from wakegrid.plugins.wind.task.options import WakeSteeringOptions
 

@@ -23,7 +23,7 @@ def observe(
     speed: float,
     unit_w: float,
     step_deg: float,
-    half: int,
+    steps_a_side: int,
     astray_deg: float,
     by_change: bool,
     powers: Records[RelativePower],
@@ -36,7 +36,7 @@ def observe(
 ) -> None:
     """States, rewards and applied actions. On entry, `action` holds the chosen ones.
 
-    The state is the measured offset, in steps from the lowest; `half` steps lie either side of 0.
+    The state is the measured offset, in steps from the lowest.
     Nothing is learned from a turbine that is more than `astray_deg` from its command.
     """
     for agent in range(len(state)):
@@ -49,8 +49,11 @@ def observe(
         if math.isnan(offset):
             offset = previous[agent]
         before = state[agent]
-        now = state[agent] = min(max(math.floor(offset / step_deg + 0.5), -half), half) + half
-        against_stop = now == before and now == half * action[agent]
+        now = state[agent] = (
+            min(max(math.floor(offset / step_deg + 0.5), -steps_a_side), steps_a_side)
+            + steps_a_side
+        )
+        against_stop = now == before and now == steps_a_side * action[agent]
         if not against_stop:
             action[agent] = STAY + (now > before) - (now < before)
         raw[OWN_OFFSET, agent], raw[RELATIVE_POWER, agent] = offset, level
@@ -62,7 +65,7 @@ def move(
     actions: Ints,
     previous: Floats,
     step_deg: float,
-    half: int,
+    steps_a_side: int,
     aim: Floats,
     returning: Ints,
     chosen: Ints,
@@ -80,5 +83,5 @@ def move(
         else:
             returning[agent] = 0
             steps = math.floor(previous[agent] / step_deg + 0.5) + actions[agent] - STAY
-            aim[agent] = min(max(steps, -half), half) * step_deg
+            aim[agent] = min(max(steps, -steps_a_side), steps_a_side) * step_deg
         command[agent] = aim[agent]

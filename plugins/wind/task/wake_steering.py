@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import networkx as nx
 import numpy as np
@@ -81,14 +81,15 @@ class WakeSteering(
     default_learner = "adaptive_table"
     default_guards = ("readings", "wind_sensors", "turbine_status", "yaw_duty")
     places = ("layout", "turbines")
-    saved = ("memory", "wind", "window", "figures", "returning", "stepping")
+    saved = ("relative_powers", "wind", "window", "figures", "returning", "stepping")
+    renamed: ClassVar = {"relative_powers": "memory"}
 
     def __init__(self, options: WakeSteeringOptions, setup: Setup) -> None:
         self.options, self.farm = options, load_farm(options.farm, options.turbine, options.decimal)
         self.agents, count = self.farm.names, len(self.farm.names)
         self.offsets_deg = _offsets_deg(options.max_offset_deg, options.step_deg)  # by state
-        self._half = len(self.offsets_deg) // 2
-        self._step_deg = float(self.offsets_deg[self._half + 1])
+        self._steps_a_side = len(self.offsets_deg) // 2
+        self._step_deg = float(self.offsets_deg[self._steps_a_side + 1])
         self.direction_bins = round(360 / options.direction_bin_deg)
         self.signals = turbine_signals(self.farm.rated_power_w)
         limit, rate = (
@@ -113,7 +114,7 @@ class WakeSteering(
         self.figures = FarmFigures(self.farm, setup.period_s, options.yaw_rate_deg_s)
         self.decision_s = setup.period_s * self.window.periods
         self._powers = kernels.RelativePower.array(count, last=np.nan, greedy=np.nan)
-        self.memory = field_rows(self._powers)
+        self.relative_powers = field_rows(self._powers)
         self.direction_deg, self.speed_ms = 270.0, 0.0
         self._by_change = options.reward == "power_change"
         self._speed_bin_ms = options.speed_bin_ms
@@ -181,7 +182,7 @@ class WakeSteering(
             speed,
             self._unit_w,
             self._step_deg,
-            self._half,
+            self._steps_a_side,
             self._astray_deg,
             self._by_change,
             self._powers,
@@ -211,7 +212,7 @@ class WakeSteering(
             actions,
             step.previous,
             self._step_deg,
-            self._half,
+            self._steps_a_side,
             self._aim,
             self.returning,
             self._observation.action,
@@ -235,7 +236,7 @@ class WakeSteering(
 
     def forget_recent(self) -> None:
         self.window.forget_recent()
-        self.memory[:], self.returning[:] = np.nan, 0
+        self.relative_powers[:], self.returning[:] = np.nan, 0
 
     def unit_power_w(self, speed_ms: float) -> float:
         speeds, powers = self._unit_curve
@@ -314,7 +315,7 @@ class WakeSteering(
 
     def fingerprint(self) -> dict[str, Any]:
         """What a policy learned elsewhere must agree on."""
-        bins = (self._step_deg, self._half, self.direction_bins, self._speed_bin_ms)
+        bins = (self._step_deg, self._steps_a_side, self.direction_bins, self._speed_bin_ms)
         places = np.array([self.farm.x_m - self.farm.x_m[0], self.farm.y_m - self.farm.y_m[0]])
         turbines = np.array([self.farm.diameter_m, self.farm.rated_power_w])
         return {
@@ -334,22 +335,22 @@ class WakeSteering(
 
     def policy_table(self, learner: Learner) -> hooks.Policy | None:
         columns = ["wind_direction_deg", "wind_speed_ms", *self.agents]
-        if isinstance(learner, OffsetTable):
+        if hooks.offers(learner, OffsetTable):
             return columns, learner.offset_table()
-        if not isinstance(learner, hooks.Preferences):
+        if not hooks.offers(learner, hooks.Preferences):
             return None
         directions = np.arange(self.direction_bins) * 360 / self.direction_bins
         speeds = np.arange(0, policy.TOP_SPEED_MS + 1e-9, self._speed_bin_ms)
         offsets = np.zeros((len(directions), len(speeds), len(self.agents)))  # where it never blew
         for context in learner.contexts():
-            if (bins := divmod(context, SPEED_BINS))[1] < len(speeds):
-                offsets[bins] = self.offsets_deg[
-                    policy.resting_states(*learner.preferences(context))
-                ]
+            sector, speed_bin = divmod(context, SPEED_BINS)
+            if speed_bin < len(speeds):
+                states = policy.resting_states(*learner.preferences(context))
+                offsets[sector, speed_bin] = self.offsets_deg[states]
         return columns, policy.rows_of(directions, speeds, offsets)
 
 
 def _offsets_deg(max_offset_deg: float, step_deg: float) -> Floats:
     step_deg = float(min(step_deg, max_offset_deg))
-    half = int(max_offset_deg / step_deg + 1e-9)
-    return step_deg * np.arange(-half, half + 1, dtype=np.float64)
+    steps_a_side = int(max_offset_deg / step_deg + 1e-9)
+    return step_deg * np.arange(-steps_a_side, steps_a_side + 1, dtype=np.float64)

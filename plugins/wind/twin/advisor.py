@@ -144,9 +144,9 @@ class TwinAdvisor(Advisor, hooks.Calibrate):
     def _rehearse(self, known: Knowledge, rows: Bools) -> Knowledge:
         twin, found, command = self._twin, known.calibration, self._task.command
         speeds, directions = offset_table.speeds_ms(twin.farm), DIRECTIONS_DEG[rows]
-        doubt_deg = float(np.hypot(found.wake_error[NORTH], LAG_SHARE * found.change_deg))
+        uncertainty_deg = float(np.hypot(found.wake_error[NORTH], LAG_SHARE * found.change_deg))
         conditions = offset_table.Conditions(
-            twin.turbulence(found, speeds), spread_deg(found), doubt_deg, found.wake[NORTH]
+            twin.turbulence(found, speeds), spread_deg(found), uncertainty_deg, found.wake[NORTH]
         )
         limits = (
             np.maximum(command.low + found.vane_deg, command.low),

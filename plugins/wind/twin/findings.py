@@ -31,15 +31,11 @@ def show(found: Calibration, turbines: Sequence[str], results: Results) -> None:
         "vane_uncertainty_deg": Z_95 * found.vane_error,
     }
     names, widths = [*WIDTHS, "yaw loss, added exponent"], [*WIDTHS.values(), YAW_LOSS_WIDTH]
-    values, spreads = (
-        np.r_[found.wake, found.yaw_loss],
-        np.r_[found.wake_error, found.yaw_loss_error],
-    )
+    values = np.r_[found.wake, found.yaw_loss]
+    spreads = np.r_[found.wake_error, found.yaw_loss_error]
     spreads[NORTH] = north_error
-    vague, vague_vanes = (
-        spreads > UNDETERMINED * np.array(widths),
-        found.vane_error > UNDETERMINED * VANE_WIDTH_DEG,
-    )
+    vague = spreads > UNDETERMINED * np.array(widths)
+    vague_vanes = found.vane_error > UNDETERMINED * VANE_WIDTH_DEG
     unknown = [name.partition(",")[0] for name in np.array(names)[vague]]
     if blind := list(compress(turbines, vague_vanes)):
         names_shown = ", ".join(blind[:5]) + (f" and {len(blind) - 5} more" if blind[5:] else "")

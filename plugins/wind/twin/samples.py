@@ -55,10 +55,8 @@ class Log:
 
     def restore(self, state: State) -> None:
         self._open[:], self._number, self.count = state["open"], state["number"], state["count"]
-        self._readings[: self.count], self._numbers[: self.count] = (
-            state["readings"],
-            state["numbers"],
-        )
+        self._readings[: self.count] = state["readings"]
+        self._numbers[: self.count] = state["numbers"]
 
     def carry_over(self, state: State, change: Change) -> None:
         """The newest samples that fit. A new turbine has none."""

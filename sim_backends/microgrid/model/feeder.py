@@ -14,8 +14,7 @@ from pydantic import Field
 
 from wakegrid.controller import Floats, Floats2, InputError, Ints, Options
 from wakegrid.controller.api.setup import numbered
-from wakegrid.sim_backends.microgrid.model import network
-from wakegrid.sim_backends.microgrid.model import power_flow as pf
+from wakegrid.sim_backends.microgrid.model import network, power_flow as pf
 from wakegrid.sim_backends.microgrid.model.network import Network, Sensitivity, SwitchedNetwork
 from wakegrid.sim_backends.microgrid.model.pandapower_file import open_network
 
@@ -82,14 +81,11 @@ class Feeder(Network):
 def _refuse_unmodelled(net: "pandapowerNet", source: object) -> None:
     import pandas as pd
 
+    tables = {kind: each for kind, each in net.items() if isinstance(each, pd.DataFrame)}
     problems = [
-        f"{source}: it has {table.in_service.sum()} {kind} in service, "
-        "which Wakegrid does not model"
-        for kind, table in net.items()
-        if kind not in _MODELLED
-        and isinstance(table, pd.DataFrame)
-        and "in_service" in table.columns
-        and table.in_service.any()
+        f"{source}: it has {count} {kind} in service, which Wakegrid does not model"
+        for kind, table in tables.items()
+        if kind not in _MODELLED and "in_service" in table and (count := table.in_service.sum())
     ]
     if net.load[net.load.in_service].filter(like="const_").to_numpy(float).any():
         problems.append(f"{source}: it has voltage-dependent loads, which Wakegrid does not model")

@@ -18,8 +18,7 @@ from wakegrid.controller import Floats, Floats2, InputError, Ints, Options
 from wakegrid.controller.api.options import validate
 from wakegrid.controller.api.setup import numbered
 from wakegrid.controller.inputs.yaml_file import Document, read_yaml
-from wakegrid.sim_backends.microgrid.model import network
-from wakegrid.sim_backends.microgrid.model import power_flow as pf
+from wakegrid.sim_backends.microgrid.model import network, power_flow as pf
 from wakegrid.sim_backends.microgrid.model.network import Network, Sensitivity, SwitchedNetwork
 
 BASE_VA = 1e5  # ours: any base would do

@@ -1,15 +1,14 @@
 """What a plant, a guard or a learner may ask of a task on an electrical network."""
 
 from collections.abc import Callable
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 import numpy as np
 
-from wakegrid.controller import Floats, Floats2, Setup, Step, Task
+from wakegrid.controller import Floats, Floats2, Setup, Step, Task, hooks
 from wakegrid.sim_backends.microgrid.model.network import Network
 
 
-@runtime_checkable
 class VoltageTask(Task, Protocol):
     network: Network  # as the controller believes it to be
     levels: Floats2  # the set-point of each discrete action, by DG
@@ -26,6 +25,6 @@ class VoltageTask(Task, Protocol):
 
 def voltage_task(setup: Setup) -> VoltageTask:
     """For a part's constructor: refuses a site with another kind of task."""
-    if not isinstance(setup.task, VoltageTask):
+    if not hooks.offers(setup.task, VoltageTask):
         raise ValueError("this is for voltage control, whose task names the network")
     return setup.task

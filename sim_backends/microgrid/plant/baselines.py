@@ -71,8 +71,8 @@ def report(
     )
     ours, theirs, idle = (scores[label] for label in ("this run", name, "hold"))
     results.headlines.append(
-        f"Over the last {len(steps):,} steps, voltages were in band "
-        f"{ours['in_band_pct']:.1f} % of the "
-        f"time at a mean cost of {ours['cost']:.4g}; {name} gives {theirs['in_band_pct']:.1f} % at "
-        f"{theirs['cost']:.4g}, and no control {idle['in_band_pct']:.1f} % at {idle['cost']:.4g}."
+        f"Over the last {len(steps):,} steps, voltages were in band {ours['in_band_pct']:.1f} % "
+        f"of the time at a mean cost of {ours['cost']:.4g}; "
+        f"{name} gives {theirs['in_band_pct']:.1f} % at {theirs['cost']:.4g}, "
+        f"and no control {idle['in_band_pct']:.1f} % at {idle['cost']:.4g}."
     )

@@ -6,8 +6,7 @@ import numpy as np
 
 from wakegrid.controller import Floats, Floats2
 from wakegrid.controller.numerics import Records, field_rows
-from wakegrid.sim_backends.wind.model import empirical_kernel as kernel
-from wakegrid.sim_backends.wind.model import farm_arrays
+from wakegrid.sim_backends.wind.model import empirical_kernel as kernel, farm_arrays
 from wakegrid.sim_backends.wind.model.farm import Farm
 from wakegrid.sim_backends.wind.model.winds import DIRECTION, TRIAL_WIND
 

@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 from wakegrid.controller import Floats, Floats2, Ints
 from wakegrid.controller.numerics import Record, Records, inline, jit_in_place
-from wakegrid.sim_backends.wind.model import gauss
-from wakegrid.sim_backends.wind.model import rotor_kernel as rk
+from wakegrid.sim_backends.wind.model import gauss, rotor_kernel as rk
 from wakegrid.sim_backends.wind.model.winds import DIRECTION, SPEED, TURBULENCE
 
 NEAREST_D = 0.1  # as in FLORIS: mixing from a wake stops rising at this distance

@@ -10,8 +10,7 @@ import numpy as np
 
 from wakegrid.controller import Floats, Floats2, Floats3, Ints
 from wakegrid.controller.numerics import Records, inline, jit_in_place
-from wakegrid.sim_backends.wind.model import gauss, vortices
-from wakegrid.sim_backends.wind.model import rotor_kernel as rk
+from wakegrid.sim_backends.wind.model import gauss, rotor_kernel as rk, vortices
 from wakegrid.sim_backends.wind.model.gauss import GaussSource
 from wakegrid.sim_backends.wind.model.winds import SPEED, TURBULENCE
 

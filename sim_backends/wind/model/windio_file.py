@@ -40,16 +40,9 @@ class _Performance(BaseModel, allow_inf_nan=False):
                 self.curve(name)
         if self.Cp_curve and max(self.curve("Cp")[1]) > 1:
             raise ValueError("Cp_values are fractions, so 45 % is 0.45")
-        speeds = (
-            self.cutin_wind_speed or 0,
-            self.rated_wind_speed or 0,
-            self.cutout_wind_speed or 0,
-        )
-        if not (
-            self.Cp_curve
-            or self.power_curve
-            or (self.rated_power and speeds[0] < speeds[1] < speeds[2])
-        ):
+        cut_in, rated = self.cutin_wind_speed or 0, self.rated_wind_speed or 0
+        has_ramp = self.rated_power and cut_in < rated < (self.cutout_wind_speed or 0)
+        if not (self.Cp_curve or self.power_curve or has_ramp):
             raise ValueError(
                 "needs a power_curve, a Cp_curve, or rated_power with its three wind speeds"
             )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -34,7 +34,8 @@ class FlorisPlant(
     """A wind farm in FLORIS's physics."""
 
     Options = FlorisOptions
-    saved = ("step", "readings", "inflow", "yardstick", "_turbines")
+    saved = ("step", "readings", "inflow", "greedy", "_turbines")
+    renamed: ClassVar = {"greedy": "yardstick"}
     command = "yaw_offset_cmd_deg"
     signals: tuple[str, ...] = ("power_w", "yaw_offset_deg", "wind_speed_ms", "wind_direction_deg")
 
@@ -50,11 +51,11 @@ class FlorisPlant(
         if any(effects) or options.wind.direction_spread_deg:
             self._turbines = Turbines(options, self._true_wakes, self.sensors, setup)
             self.signals += self._turbines.extra_signals
-        self.greedy = self.yardstick = GreedyBaseline(  # its name in checkpoints
+        wakes, limit_deg = (
             self._true_wakes if self._turbines else self.wakes,
-            float(setup.task.command.high.max()),
-            self.sensors.vane_bias_deg,
+            setup.task.command.high.max(),
         )
+        self.greedy = GreedyBaseline(wakes, float(limit_deg), self.sensors.vane_bias_deg)
         self.step, self._period_s = 0, setup.period_s
         self.readings = np.zeros((len(self.signals), len(self.farm.names)))
         self._power, self._yaw, self._speed, self._direction = self.readings[:4]
@@ -139,7 +140,7 @@ class FlorisPlant(
 def _true_farm(options: FlorisOptions, setup: Setup) -> Farm:
     if options.farm:
         farm = load_farm(options.farm, options.turbine)
-    elif isinstance(setup.task, WindTask) and isinstance(setup.task.farm, Farm):
+    elif hooks.offers(setup.task, WindTask) and isinstance(setup.task.farm, Farm):
         farm = setup.task.farm
     else:
         raise ValueError("the task names no wind farm, so the plant needs its own `farm`")

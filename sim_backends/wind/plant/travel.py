@@ -12,7 +12,7 @@ SLOWEST_MS = 3.0  # ours, near cut-in: wakes travel at least this fast, which bo
 BAND_DIAMETERS, BAND_PERIODS = 2.0, 0.25
 
 
-class Travel(Saved):
+class WakeTravel(Saved):
     """The offsets that shaped the air now arriving, for several `runs` of one farm.
 
     Turbines are grouped in bands across the wind, and each band is one case to solve. It sees its

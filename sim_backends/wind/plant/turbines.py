@@ -11,7 +11,7 @@ from wakegrid.sim_backends.wind.plant.inflow import Wind
 from wakegrid.sim_backends.wind.plant.options import FlorisOptions
 from wakegrid.sim_backends.wind.plant.outages import Outages
 from wakegrid.sim_backends.wind.plant.sensors import Sensors
-from wakegrid.sim_backends.wind.plant.travel import Travel
+from wakegrid.sim_backends.wind.plant.travel import WakeTravel
 from wakegrid.sim_backends.wind.plant.yaw_drive import YawDrives
 
 OURS, GREEDY = range(2)  # greedy has drives and wakes of its own, and always commands zero
@@ -31,7 +31,7 @@ class Turbines(Saved):
         self.command: Floats = self._commands[OURS]
         controller = options.yaw_controller
         self._drives = YawDrives(controller, (2, count), period_s) if controller else None
-        self._travel = Travel(wakes.farm, 2, period_s) if options.wake_travel else None
+        self._travel = WakeTravel(wakes.farm, 2, period_s) if options.wake_travel else None
         self._outages = Outages(options.outages, setup) if options.outages else None
         self._each = np.arange(count)
         self.extra_signals: tuple[str, ...] = ("status", "power_limit_w") if self._outages else ()

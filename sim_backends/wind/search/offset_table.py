@@ -53,7 +53,7 @@ def optimise(
     reach = np.max(high_deg - low_deg) / 2
     for offsets, direction in zip(table, directions_deg - conditions.north_deg, strict=True):
         winds = np.column_stack([np.full(len(speeds), direction), speeds, conditions.turbulence])
-        sweep = _Sweep(wakes, conditions, winds[1:-1], low_deg, high_deg)
+        sweep = _DirectionSearch(wakes, conditions, winds[1:-1], low_deg, high_deg)
         typical = slice(TYPICAL, TYPICAL + 1)
         sweep.search(typical, np.linspace(-reach, reach, 7))
         sweep.search(typical, None)
@@ -73,7 +73,9 @@ def optimise_exact(wakes: Wakes, winds: Floats2, max_offset_deg: float) -> Float
     """Offsets for rows of winds that are known exactly: Serial-Refine, in groups."""
     limit, found = np.full(len(wakes.farm.names), max_offset_deg), []
     for wind in winds:
-        sweep = _Sweep(wakes, Conditions(wind[[TURBULENCE]], 0.0), wind[None], -limit, limit)
+        sweep = _DirectionSearch(
+            wakes, Conditions(wind[[TURBULENCE]], 0.0), wind[None], -limit, limit
+        )
         sweep.search(slice(None), np.linspace(-max_offset_deg, max_offset_deg, 7))
         sweep.search(slice(None), None)
         for share in (2, 1, 0.5):
@@ -82,7 +84,7 @@ def optimise_exact(wakes: Wakes, winds: Floats2, max_offset_deg: float) -> Float
     return np.array(found)
 
 
-class _Sweep:
+class _DirectionSearch:
     """The offsets for one direction, at several speeds."""
 
     def __init__(

@@ -7,7 +7,7 @@ from wakegrid.field_adapters.modbus.register_map import RegisterMap
 _POWERS = ("power_w", "active_power_w")
 
 
-class Stillness:
+class FrozenValues:
     """The last resort, for a whole site that freezes. The guards see one frozen device sooner."""
 
     def __init__(self, register_map: RegisterMap, period_s: float, idle_w: float) -> None:

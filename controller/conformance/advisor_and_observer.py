@@ -10,7 +10,7 @@ from wakegrid.controller.conformance.bench import STEP_FIELDS, STEPS, Bench, wat
 from wakegrid.controller.conformance.problems import Problems
 from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, examine_in_a_site, last
 from wakegrid.controller.site.assembly import Parts, build
-from wakegrid.controller.site.observers import Shielded
+from wakegrid.controller.site.observers import IsolatedObserver
 from wakegrid.controller.site.resolved_hooks import PartHooks
 from wakegrid.controller.site.site_file import Part, Site
 
@@ -46,7 +46,8 @@ def _examine_observer(bench: Bench) -> None:
                 bench.report(hooks)
 
         return replace(
-            parts, observers=[watched(cast(Shielded, built), protocols.Observer, on_step=on_step)]
+            parts,
+            observers=[watched(cast(IsolatedObserver, built), protocols.Observer, on_step=on_step)],
         )
 
     with bench.problems.attempt("closing it"), closers:
