@@ -47,8 +47,13 @@ def jit(function: F, **options: bool) -> F:
 
 
 def inline(function: F) -> F:
-    """A named step of a kernel, compiled into its caller."""
-    return cast(F, numba.njit(function, fastmath=_MATH, error_model="numpy", forceinline=True))
+    """A named step of a kernel, compiled into its caller. It counts no references.
+
+    So it makes no array, and returns a view only to another step or to an `in_place` kernel. Left
+    to inherit `_nrt` from whichever caller comes first, it would round by what was cached.
+    """
+    options = {"fastmath": _MATH, "error_model": "numpy", "forceinline": True, "_nrt": False}
+    return cast(F, numba.njit(function, **options))
 
 
 def kernel(function: F, **options: bool) -> F:

@@ -1,5 +1,8 @@
 """The compiled path against FLORIS itself, and FLORIS's traps."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import floris
@@ -192,3 +195,22 @@ def test_stops_and_limits_take_effect(farm_file, engine):
 def test_farms_that_floris_would_run_wrongly_are_refused(farm_file, changes, message):
     with pytest.raises(InputError, match=message):
         load_farm(farm_file(**changes))
+
+
+SOLVE = """
+import sys, pathlib, numpy as np
+from wakegrid.sim_backends.wind.model import farm, gch
+wakes, rng = gch.CompiledWakes(farm.load_farm(pathlib.Path(sys.argv[1]))), np.random.default_rng(0)
+powers = np.zeros((20_000, 3))
+for row in powers:
+    wakes.solve(rng.choice([266.0, 274.0]), 9.0, 0.06, rng.uniform(-25, 25, 3), row, np.zeros(3))
+sys.stdout.buffer.write(powers.tobytes())
+"""
+
+
+def test_a_solve_rounds_alike_whichever_kernels_were_cached(farm_file, tmp_path):
+    command = [sys.executable, "-c", SOLVE, farm_file()]
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    fresh = subprocess.check_output(command, env=cold)
+    next(tmp_path.rglob("gch_kernel.solve-*.nbi")).unlink()
+    assert len(fresh) == 480_000 and hash(fresh) == hash(subprocess.check_output(command, env=cold))

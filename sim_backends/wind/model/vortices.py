@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from wakegrid.controller import Floats, Floats2, Floats3, Ints
-from wakegrid.controller.numerics import Records, inline, jit, jit_in_place
+from wakegrid.controller.numerics import Records, inline, jit
 from wakegrid.sim_backends.wind.model.rotor_kernel import Rotor, RotorGrid
 
 CORE_RADIUS_D = 0.2  # FLORIS's `eps_gain`
@@ -95,11 +95,11 @@ def arrange(
             zs[row, place], gradients[row, place] = rotor.height_m[row], rotor.gradient[row]
     for place, i in enumerate(upwind_first):
         behind = xs[place:], ys[place:], diameters[place:]
-        _fill(rotors[i], *behind, zs, gradients, grid, table_parts(table), start)
+        _fill(rotors[i], *behind, zs, gradients, grid, table, start)
         start += count - place
 
 
-@jit_in_place
+@inline
 def _fill(
     source: GchRotor,
     xs: Floats,
@@ -108,13 +108,13 @@ def _fill(
     heights: Floats2,
     gradients: Floats2,
     grid: RotorGrid,
-    table: VortexTable,
+    whole_table: Floats3,
     start: int,
 ) -> None:
     """What `source` induces at the last `len(xs)` rotors: v is the crosswind, and w is vertical."""
     size, count, span = len(grid), len(xs), slice(start, start + len(xs))
     diameter, hub = source.diameter_m, source.hub_m
-    top, bottom = source.top_wind, source.bottom_wind
+    top, bottom, table = source.top_wind, source.bottom_wind, table_parts(whole_table)
     core2, mixing_m = (CORE_RADIUS_D * diameter) ** 2, MIXING_LENGTH_D * diameter
     v_pair, v_hub = table.crosswind_by_pair[span], table.crosswind_by_hub[span]
     v_pair[:], v_hub[:] = 0.0, 0.0
