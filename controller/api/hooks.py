@@ -6,6 +6,7 @@ type checker holds the member to it.
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, TypeVar, cast, runtime_checkable
@@ -32,16 +33,28 @@ def declared(part: object, names: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(part, name) for name in names if hasattr(part, name)}
 
 
-def members(protocol: object) -> list[str]:
+@cache
+def members(protocol: object) -> tuple[str, ...]:
     """The names that a protocol asks for."""
     bases = (each for each in cast(type, protocol).__mro__ if each is not object)
     names = (name for each in bases for name in (*inspect.get_annotations(each), *vars(each)))
-    return [name for name in dict.fromkeys(names) if not name.startswith("_")]
+    return tuple(name for name in dict.fromkeys(names) if not name.startswith("_"))
 
 
 def offers(part: object, protocol: Callable[..., H]) -> TypeGuard[H]:
     """Unlike `isinstance` from Python 3.12 on, this sees through a wrapper's `__getattr__`."""
-    return list(declared(part, members(protocol))) == members(protocol)
+    return not lacking(part, protocol)
+
+
+def lacking(part: object, protocol: object) -> list[str]:
+    """A value is no method, so a part's own attribute `held` is not taken for that hook."""
+    wanted = members(protocol)
+    found, methods = declared(part, wanted), declared(protocol, wanted)
+    return [
+        name
+        for name in wanted
+        if name not in found or (callable(methods.get(name)) and not callable(found[name]))
+    ]
 
 
 # Any part

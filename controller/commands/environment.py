@@ -14,6 +14,7 @@ from wakegrid.controller.runtime.loop import Loop
 from wakegrid.controller.site.assembly import assemble
 from wakegrid.controller.site.site_file import load_site
 from wakegrid.controller.store import checkpoint
+from wakegrid.controller.sweep.bundle import checksum, noting
 
 EPISODE_STEPS = 1000
 
@@ -29,9 +30,11 @@ class SiteEnv(ParallelEnv):
     ) -> None:
         self._arguments = site.absolute(), discrete, hops, max_cycles, overrides
         fixed = {"learner": {"kind": "hold"}, "advisors": [], "observers": []}
-        self._site = load_site(site, overrides | fixed)
         self._discrete, self._rewards, self._seed, self._cycles = discrete, Rewards(hops), -1, 0
-        self._loop = self._build(0)
+        with noting() as files:
+            self._site = load_site(site, overrides | fixed)
+            self._loop = self._build(0)
+        self._checksums = {file: checksum(file) for file in files.values()}
         task, command, step = self._loop.parts.task, self._loop.parts.command, self._loop.step
         self.possible_agents, self.features = list(task.agents), task.spaces.features
         self.signals, self.agents = step.signals, list[str]()
@@ -62,6 +65,8 @@ class SiteEnv(ParallelEnv):
 
     def reset(self, seed: int | None = None, options: object = None) -> tuple[dict, dict]:
         """Starts the site afresh. Without a seed, it takes the one after the last."""
+        if seed is not None and seed < 0:
+            raise ValueError(f"a seed is at least 0, not {seed}")
         self._seed = self._seed + 1 if seed is None else seed
         self.close()
         self._loop, self._cycles = self._build(self._seed), 0
@@ -88,7 +93,10 @@ class SiteEnv(ParallelEnv):
 
     def _checked(self, actions: Mapping[str, Any]) -> Ints | Floats:
         """A set-point out of range is left to the loop's limits."""
-        chosen = np.array([actions[name] for name in self.agents], float).reshape(len(self.agents))
+        try:
+            chosen = np.array([actions[n] for n in self.agents], float).reshape(len(self.agents))
+        except (KeyError, ValueError) as error:
+            raise ValueError(f"each agent needs one number as its action: {error!r}") from None
         if not self._discrete:
             return chosen
         count = self._loop.parts.task.spaces.actions
@@ -134,6 +142,8 @@ class SiteEnv(ParallelEnv):
     def __setstate__(self, state: State) -> None:
         SiteEnv.__init__(self, *state["_arguments"])
         self.close()
+        if edited := self._checksums.items() - state["_checksums"].items():
+            raise InputError(f"{min(edited)[0]}: changed since this environment was made")
         saved = checkpoint.unpack(state["_loop"])
         self.__dict__.update(state, _loop=self._build(max(state["_seed"], 0)))
         self._loop.restore(saved)

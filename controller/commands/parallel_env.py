@@ -24,8 +24,12 @@ def parallel_env(
     require("pettingzoo", "pettingzoo")
     from wakegrid.controller.commands.environment import SiteEnv
 
-    if actions not in ("discrete", "setpoint") or hops < 0:
-        raise InputError("actions is 'discrete' or 'setpoint', and hops is at least 0")
+    if actions not in ("discrete", "setpoint"):
+        raise InputError(f"actions is 'discrete' or 'setpoint', not {actions!r}")
+    if hops < 0 or hops % 1:
+        raise InputError(f"hops is a whole number from 0, not {hops}")
+    if max_cycles is not None and max_cycles < 1:
+        raise InputError(f"max_cycles is at least 1, not {max_cycles}")
     if render_mode is not None:
         raise InputError(
             f"this environment draws nothing; render_mode is None, not {render_mode!r}"

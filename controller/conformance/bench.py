@@ -115,7 +115,8 @@ class Bench:
             recorder.flush()
             trace.state = None if plugin.stateful is None else self._stored(plugin.stateful)
             if watch:
-                self.report(plugin)
+                self.report(plugin, loop.step)
+                plugin.forget_recent()
             return trace
         return None
 
@@ -125,8 +126,12 @@ class Bench:
             return checkpoint.unpack(checkpoint.pack(part.state()))
         return {}
 
-    def report(self, plugin: PartHooks) -> None:
+    def report(self, plugin: PartHooks, step: Step | None = None) -> None:
         with self.problems.attempt("reporting"):
+            if step is not None:
+                plugin.glance(step, Results())
+            if plugin.review:
+                plugin.review(Results())
             plugin.describe(results := Results())
             plugin.report(results)
             results.figures = plain(results.figures)

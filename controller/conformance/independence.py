@@ -4,8 +4,10 @@ Two copies of the learner are shown the same observations, but for the agents ou
 neighbourhood. The plant is left out, because through it every agent reaches every other.
 """
 
+import math
 from contextlib import closing, suppress
 from dataclasses import replace
+from numbers import Integral
 from statistics import mode
 
 import numpy as np
@@ -19,39 +21,48 @@ from wakegrid.controller.site.resolved_hooks import LearnerHooks
 from wakegrid.controller.site.site_file import Site
 
 DECISIONS = 15_000  # a tabular critic learns alone for 10,000, and then makes 50 updates
-LINE_AGENTS = 16
+LINE_AGENTS = 16  # and the most agents that are watched for a shorter time
+LOST_SHARE = 0.05
 
 
 def examine_independence(bench: Bench, decisions: int) -> None:
     """On the site's graph, and on a line, where a leak has room to pass from agent to agent."""
     with bench.problems.attempt("showing it other agents' observations"):
-        _examine(bench.site, bench, decisions)
+        _examine(bench.site, "the site's graph", bench, decisions)
     with suppress(Exception):  # the learner need not fit that task
         task, plant = stand_in(line("command", LINE_AGENTS)), stand_in(RandomReadings)
-        _examine(replace(bench.site, task=task, plant=plant), bench, decisions)
+        _examine(replace(bench.site, task=task, plant=plant), "a line", bench, decisions)
 
 
-def _examine(site: Site, bench: Bench, decisions: int) -> None:
+def _examine(site: Site, graph: str, bench: Bench, decisions: int) -> None:
     setup, pool = _record(site, bench.steps)
     order = np.random.default_rng(SEED).integers(len(pool), size=decisions).tolist()
 
-    def decide(observations: list[Observation], agents: list[int]) -> np.ndarray:
+    def decide(shown: list[Observation], agents: list[int], length: int) -> np.ndarray:
         learner = build(site.learner, setup, Learner)
         with closing(LearnerHooks(learner)):
-            return np.array([learner.act(observations[index])[agents] for index in order])
+            return np.array([learner.act(shown[index])[agents] for index in order[:length]])
 
     with closing(LearnerHooks(build(site.learner, setup, Learner))) as declared:
-        if (hops := declared.hops) is None:
+        if (hops := declared.hops) is None or not bench.problems.require(
+            isinstance(hops, Integral) and hops >= 0,
+            f"neighbourhood_hops must be a whole number from 0, or None, not {hops!r}",
+        ):
             return
     count, near = len(setup.agents), within_hops(pool[0].graph, hops)
-    watched = [agent for agent in sorted({0, count // 2, count - 1}) if len(near[agent]) < count]
-    for agent, usual in zip(watched, decide(pool, watched).T, strict=True):
+    lengths = dict.fromkeys((0, count // 2, count - 1), decisions)
+    for agent in range(0, count, math.ceil(count / LINE_AGENTS)):
+        lengths.setdefault(agent, math.ceil(decisions / LINE_AGENTS))
+    watched = [agent for agent in lengths if len(near[agent]) < count]
+    for agent, usual in zip(watched, decide(pool, watched, decisions).T, strict=True):
         outside = ~np.isin(np.arange(count), near[agent])
-        disturbed = decide(_disturbed(pool, outside, setup), [agent])[:, 0]
+        disturbed = decide(_disturbed(pool, outside, setup), [agent], lengths[agent])[:, 0]
+        alike = np.isclose(usual[: len(disturbed)], disturbed, rtol=0, atol=0, equal_nan=True)
+        bench.problems.when = f"{setup.agents[agent]} on {graph}, from decision {alike.argmin()}"
         if not bench.problems.require(
-            np.array_equal(usual, disturbed, equal_nan=True),
-            f"what an agent does depends on agents more than {hops} hops away; keep them out, or "
-            "declare a larger `neighbourhood_hops`, or None",
+            alike.all(),
+            f"what an agent does depends on agents more than {hops} hops away, or that no path "
+            "reaches; keep them out, or declare the `neighbourhood_hops` that holds, or None",
         ):
             return
 
@@ -74,7 +85,7 @@ def _record(site: Site, steps: int) -> tuple[Setup, list[Observation]]:
 
 
 def _disturbed(pool: list[Observation], outside: Bools, setup: Setup) -> list[Observation]:
-    """Those agents show what they did at another time, with noise on their rewards."""
+    """Those agents show what they did at another time, with noisy rewards and lost steps."""
     rng, spaces, found = np.random.default_rng(SEED), setup.task.spaces, []
     own = np.outer([name not in spaces.shared for name in spaces.features], outside).astype(bool)
     for seen, index in zip(pool, rng.permutation(len(pool)), strict=True):
@@ -83,4 +94,5 @@ def _disturbed(pool: list[Observation], outside: Bools, setup: Setup) -> list[Ob
         for name in ("state", "action", "setpoint", "valid", "reward"):
             np.copyto(getattr(mixed, name), getattr(pool[index], name), where=outside)
         mixed.reward[outside] += rng.normal(size=outside.sum())
+        mixed.valid[outside] &= rng.random(outside.sum()) > LOST_SHARE
     return found

@@ -56,6 +56,8 @@ def _read_only(parts: Parts, problems: Problems) -> None:
     for _ in range(FIELD_READS):
         _, readings = checked.read()
     problems.require(not np.isnan(readings).all(), "no device answers; start its emulator first")
+    if held := parts.plant_hooks.held:
+        problems.array("what held returns", held(parts.setup.own), "f", len(parts.task.agents))
     senders = {"write": checked.write, "release": parts.plant_hooks.release}
     for name in senders if hooks.offers(parts.plant, hooks.Release) else ["write"]:
         arrived = senders[name](parts.command.neutral.copy())

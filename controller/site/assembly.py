@@ -1,14 +1,15 @@
 """Builds a site's parts, and refuses those that do not fit together."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar, cast
+from typing import Protocol, TypeVar, cast
 
 import numpy as np
 
 from wakegrid.controller.api import Block, Command, Setup, protocols
-from wakegrid.controller.api.hooks import declared, members, offers
+from wakegrid.controller.api.hooks import lacking, offers
 from wakegrid.controller.api.protocols import Converter, Guard, Inspector, Limiter, Plant, Task
 from wakegrid.controller.errors import InputError, suggest
 from wakegrid.controller.site.observers import IsolatedObserver
@@ -130,7 +131,7 @@ def _converter(site: Site, setup: Setup, task: TaskHooks, takes: Sequence[str]) 
 
 def build(part: Part, setup: Setup, protocol: Callable[..., P]) -> P:
     built = _construct(part, setup)
-    if missing := [name for name in members(protocol) if not declared(built, [name])]:
+    if missing := lacking(built, protocol):
         needs = f"{', '.join(missing)}, which a {protocol.__name__.lower()} needs"
         raise InputError(f"{part.where}: {part.kind} lacks {needs}")
     return cast(P, built)
@@ -147,7 +148,8 @@ def _build_guard(part: Part, setup: Setup) -> Guard:
 
 def _construct(part: Part, setup: Setup) -> object:
     try:
-        return part.factory(part.options, setup)
+        _refuse_empty_methods(type(built := part.factory(part.options, setup)))
+        return built
     except InputError:
         raise
     except ValueError as error:
@@ -155,6 +157,18 @@ def _construct(part: Part, setup: Setup) -> object:
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
         raise InputError(f"{part.where}: {part.kind} failed to start: {cause}") from error
+
+
+def _refuse_empty_methods(cls: type) -> None:
+    """A protocol's own methods do nothing, so an inherited `limit` would pass for a guard."""
+    for name, _ in inspect.getmembers_static(cls, inspect.isroutine):
+        owner = next(base for base in cls.__mro__ if name in vars(base))
+        ours = owner.__module__.startswith("wakegrid.")
+        if ours and Protocol in owner.__bases__ and not name.startswith("_"):
+            raise ValueError(
+                f"it inherits `{name}` from a protocol, where it is empty; define it, or put "
+                "the class that does, such as Saved, first among the bases"
+            )
 
 
 def check_fit(part: Part, kind: str, task: Task, plant: Plant) -> None:

@@ -3,7 +3,8 @@
 A hook that is absent resolves to its default, or to None where the caller has to know.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 
@@ -96,7 +97,7 @@ class LearnerHooks(PartHooks):
     def __init__(self, learner: Learner) -> None:
         super().__init__(learner)
         self.hops = learner.neighbourhood_hops if offers(learner, hooks.Neighbourhood) else None
-        self.adopt: Callable[[object], None] | None
-        self.adopt = learner.adopt if offers(learner, hooks.Adopt) else None
+        adopting = cast(hooks.Adopt[object], learner)  # the prior's type is its advisor's affair
+        self.adopt = adopting.adopt if offers(learner, hooks.Adopt) else None
         self.inherit = learner.inherit if offers(learner, hooks.Inherit) else None
         self.fits_the_site = offers(learner, hooks.FitsTheSite) and learner.fits_the_site

@@ -1,5 +1,6 @@
 """A site's input files: noted as the client reads them, and laid out again on a worker."""
 
+import hashlib
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -32,6 +33,13 @@ def noting() -> Iterator[Names]:
 
     with _finding(find, expand):
         yield names
+
+
+def checksum(path: str) -> str:
+    if Path(path).is_dir():
+        return ""
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def pack(paths: Iterable[str]) -> Bundle:

@@ -15,7 +15,7 @@ from wakegrid.controller.site.assembly import assemble, build, check_fit, with_t
 from wakegrid.controller.site.identity import settings_of
 from wakegrid.controller.site.resolved_hooks import PartHooks, PlantHooks
 from wakegrid.controller.site.site_file import Site, load_site, parse_setting
-from wakegrid.controller.sweep.bundle import noting
+from wakegrid.controller.sweep.bundle import checksum, noting
 from wakegrid.controller.sweep.trial import Trial
 
 
@@ -27,7 +27,7 @@ def plan(
     seeds: int,
     steps: int | None,
 ) -> Iterator[Trial]:
-    checksum = cache(_checksum)
+    checksum_once = cache(checksum)
     for label, changes in dict(_variants(load_site(path, overrides), learners, vary)).items():
         changes = {**overrides, **changes}
         with noting() as names:
@@ -35,7 +35,7 @@ def plan(
             own_steps = _open_inputs(site)
         length = steps or site.settings.steps or own_steps or DEFAULT_STEPS
         # The site file counts by its values, so that a new comment costs no trial.
-        files = sorted(map(checksum, set(names.values()) - {str(path.resolve())}))
+        files = sorted(map(checksum_once, set(names.values()) - {str(path.resolve())}))
         described = json.dumps([settings_of(site, simulated=True), files, length], sort_keys=True)
         digest = hashlib.sha256(described.encode()).hexdigest()[:16]
         for seed in range(seeds):
@@ -83,10 +83,3 @@ def _names_file(value: object) -> bool:
     if isinstance(value, dict | list | tuple):
         return any(map(_names_file, value.values() if isinstance(value, dict) else value))
     return isinstance(value, Path)
-
-
-def _checksum(path: str) -> str:
-    if Path(path).is_dir():
-        return ""
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

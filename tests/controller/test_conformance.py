@@ -7,7 +7,16 @@ import numpy as np
 import pytest
 import yaml
 
-from wakegrid.controller import Advice, InputError, Response, Saved, conformance, hooks, init
+from wakegrid.controller import (
+    Advice,
+    InputError,
+    Limiter,
+    Response,
+    Saved,
+    conformance,
+    hooks,
+    init,
+)
 from wakegrid.controller.conformance import ConformanceError
 from wakegrid.controller.site.registry import Registry
 from wakegrid.field_adapters.modbus.claims import free_ports
@@ -98,6 +107,11 @@ def reading(change):
     return part(Line, read=lambda self: change(*Line.read(self)))
 
 
+def hub(self, seen):
+    """Only the third agent listens to all."""
+    return (np.arange(len(seen.state)) == 2) * (seen.state.sum() % 2)
+
+
 def stamp(results):
     results.figures["when"] = object()
 
@@ -119,6 +133,15 @@ BROKEN = [
     ("learner", part(act=lambda *_: all_of(0), saved=("setup",)), "saving a checkpoint"),
     ("learner", part(act=lambda s, seen: count(s, seen.reward[1]), saved=("total",)), "learns"),
     ("learner", part(act=lambda *_: all_of(0), report=lambda _, r: stamp(r)), "reporting"),
+    ("learner", part(act=lambda *_: all_of(0), neighbourhood_hops="1"), "whole number from 0"),
+    ("learner", part(act=lambda _, o: all_of(int(o.valid.all())), neighbourhood_hops=1), "hops"),
+    ("learner", part(act=hub, neighbourhood_hops=1), "on the site's graph, from decision"),
+    ("guard", type("Typo", (Part, Limiter), {}), "inherits `limit` from a protocol"),
+    ("guard", type("Order", (hooks.Stateful, Part), {"limit": print}), "first among the bases"),
+    ("guard", part(limit=lambda *_: None, review=lambda _: None), "reporting raises TypeError"),
+    ("guard", part(limit=lambda *_: None, glance=lambda _: None), "but 3 were given"),
+    ("guard", part(limit=lambda *_: None, forget_recent=lambda _, x: x), "argument: 'x'"),
+    ("plant", part(Line, simulated=False, held=lambda *_: None), "what held returns"),
     ("guard", part(), "both `inspect` and `limit`"),
     ("guard", part(inspect=lambda _, step, trip: step.command.fill(1)), "change step.command"),
     ("guard", part(inspect=lambda _, step, trip: step.readings.fill(1)), "only to NaN"),

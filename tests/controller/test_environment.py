@@ -61,6 +61,26 @@ def test_an_action_outside_the_space_is_refused(action, tmp_path):
     np.testing.assert_equal(env.state(), before)
 
 
+def test_a_copy_refuses_an_edited_file(site, farm_file):
+    pickled = pickle.dumps(parallel_env(site(farm := farm_file())))
+    farm.write_text(farm.read_text().replace("630", "640"))
+    with pytest.raises(InputError, match=f"{farm.name}: changed since"):
+        pickle.loads(pickled)
+
+
+@pytest.mark.parametrize("wrong", [{"actions": "any"}, {"hops": 1.5}, {"max_cycles": 0}])
+def test_a_wrong_argument_is_named(wrong, site):
+    ((name, value),) = wrong.items()
+    with pytest.raises(InputError, match=f"{name} is .*, not .?{value}"):
+        parallel_env(site(), **wrong)
+
+
+def test_an_agent_without_an_action_is_named(site):
+    (env := parallel_env(site())).reset()
+    with pytest.raises(ValueError, match=r"needs one number.*T02"):
+        env.step({"T01": 0})
+
+
 def test_guards_stay_on_and_a_decision_spans_its_window(site):
     env = parallel_env(site(period_s=10), actions="setpoint", overrides={"task.settle_s": 30})
     env.reset()

@@ -22,6 +22,7 @@ from wakegrid.controller import (
     check,
     hooks,
     per_agent as team_of,
+    run,
 )
 from wakegrid.controller.api.hooks import members
 from wakegrid.controller.conformance import check_guard, check_learner
@@ -132,6 +133,39 @@ def test_hooks_are_found_through_a_wrapper(site, loop_of):
     wrapper = type("Wrapper", (), {"__getattr__": lambda _, name: getattr(plant, name)})()
     found = PlantHooks(wrapper, 60)
     assert found.reset == plant.reset and found.stateful is wrapper and found.held is None
+
+
+DEVICES = """
+import numpy as np
+from wakegrid.controller import DevicePlant, hookimpl
+
+class Devices(DevicePlant):
+    signals = ("power_w", "yaw_offset_deg", "wind_speed_ms", "wind_direction_deg")
+    command, wall_period_s = "yaw_offset_cmd_deg", None
+
+    def __init__(self, options, setup):
+        self.held = np.zeros(len(setup.agents))
+
+    def connect(self):
+        self.values = np.outer([1e6, 0, 8, 270], self.held + 1)
+
+    def read(self):
+        return 0.0, self.values
+
+    def write(self, command):
+        return np.zeros(len(command), bool)
+
+@hookimpl
+def register_plants(register):
+    register("devices", Devices)
+"""
+
+
+def test_devices_are_connected_for_check_and_a_value_is_no_hook(site, tmp_path):
+    (plugin := tmp_path / "devices.py").write_text(DEVICES)
+    path = site(plugins=[str(plugin)], plant={"kind": "devices"}, learner={"kind": "hold"})
+    assert check(path).figures["problems"] == []
+    assert run(path, steps=3, out=tmp_path / "run").summary["steps"] == 3
 
 
 def test_a_renamed_attribute_is_restored_from_its_former_key():
