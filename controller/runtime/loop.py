@@ -133,7 +133,7 @@ class Loop:
         step = self.step
         if self._others is not None:
             np.copyto(step.command, step.previous, where=self._others)
-        self.target[:] = step.command
+        self.target[...] = step.command  # quicker than [:], as it makes no view
         for guard in self._limiters:
             try:
                 guard.limit(step)
@@ -154,7 +154,7 @@ class Loop:
         """A command that did not arrive moved nothing, so the next is limited from the last."""
         step = self.step
         if arrived is None:
-            step.previous[:] = step.command
+            step.previous[...] = step.command
             if not self._all_applied:
                 step.applied[:] = self._all_applied = True
         else:

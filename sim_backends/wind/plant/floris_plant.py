@@ -90,7 +90,7 @@ class FlorisPlant(
         return step * self._period_s, self.readings
 
     def write(self, command: Floats) -> None:
-        self._command[:] = command
+        self._command[...] = command
 
     def reset(self) -> None:
         self._command[:] = 0.0
