@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from wakegrid import controller
-from wakegrid.controller.api import InputError, RunError
 from wakegrid.controller.commands import terminal
+from wakegrid.controller.errors import InputError, RunError
 
 LIVE_PORT = 8750
 

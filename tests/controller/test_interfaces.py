@@ -53,6 +53,12 @@ parallel_env("site.yaml")
     assert 'pip install ".[pettingzoo]"' in ended.stderr.splitlines()[-1]
 
 
+def test_the_command_line_starts_without_the_heavy_libraries():
+    script = "import sys, wakegrid.controller.commands.cli; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "typer" in loaded and not {"numpy", "pydantic", "numba", "structlog"} & set(loaded)
+
+
 def test_the_manual_and_the_protocols_name_the_same_hooks():
     rows = re.findall(r"^\| (`[a-z].*?) \| (`[A-Z]\w+`(?:, `\w+`)?) \| .* \|$", MANUAL, re.M)
     documented = {}
