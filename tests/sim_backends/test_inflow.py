@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from wakegrid.controller import Setup
+from wakegrid.controller import Results, Setup
 from wakegrid.sim_backends.wind.plant.inflow import WindOptions, inflow_for
 
 
@@ -21,3 +21,17 @@ def test_a_series_turns_through_north_and_keeps_its_gaps(site, loop_of, tmp_path
     assert plant.inflow.at(1) == pytest.approx([0, 7, 0.06])
     gaps = [step for step in range(21) if np.isnan(plant.read()[1]).all()]
     assert gaps == list(range(7, 20))
+
+
+def test_an_ideal_plant_in_a_series_is_judged_against_greedy(site, loop_of, tmp_path):
+    (tmp_path / "wind.csv").write_text(
+        "time_s,wind_speed_ms,wind_direction_deg\n0,8,260\n1800,9,280\n"
+    )
+    loop = loop_of(site(wind={"series": "wind.csv"}, learner={"kind": "hold"}))
+    for _ in range(20):
+        loop.cycle()
+    loop.parts.plant.glance(loop.step, live := Results())
+    loop.parts.plant.report(final := Results())
+    assert (
+        live.figures["run_gain_pct"] == final.figures["run_gain_pct"] == pytest.approx(0, abs=1e-6)
+    )

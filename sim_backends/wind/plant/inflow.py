@@ -174,7 +174,8 @@ class Series(Saved):
     def at(self, step: int) -> Wind:
         first = step - step % _CHUNK
         if first != self._first:
-            self._first, self._chunk = first, self.winds(np.arange(first, first + _CHUNK)).tolist()
+            columns = self.winds(np.arange(first, first + _CHUNK)).T.tolist()
+            self._first, self._chunk = first, list(zip(*columns, strict=True))
         return self._chunk[step - first]
 
     def winds(self, steps: np.ndarray) -> np.ndarray:
