@@ -6,21 +6,24 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Thread
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
-import structlog
-from structlog.typing import FilteringBoundLogger
 
 from wakegrid.controller.api.protocols import Learner, Task
 from wakegrid.controller.arrays import Bools
 
 T = TypeVar("T")
-Logger = FilteringBoundLogger
+if TYPE_CHECKING:
+    from structlog.typing import FilteringBoundLogger
+
+Logger: TypeAlias = "FilteringBoundLogger"
 _NOT_BUILT: Any = None  # so that the parts that come later need not check for it
 
 
 def _silent() -> Logger:
+    import structlog
+
     return structlog.wrap_logger(structlog.ReturnLogger(), processors=[lambda *_: ""])
 
 
