@@ -13,10 +13,10 @@ import numpy as np
 from wakegrid.controller.api.protocols import Learner, Task
 from wakegrid.controller.arrays import Bools
 
-T = TypeVar("T")
 if TYPE_CHECKING:
     from structlog.typing import FilteringBoundLogger
 
+T = TypeVar("T")
 Logger: TypeAlias = "FilteringBoundLogger"
 _NOT_BUILT: Any = None  # so that the parts that come later need not check for it
 

@@ -36,8 +36,6 @@ def check(site: str | Path, overrides: Mapping[str, Any] | None = None) -> Resul
 
 
 def _read_once(parts: Parts, results: Results) -> None:
-    if not parts.plant.simulated:
-        parts.plant_hooks.connect()
     _, readings = parts.plant.read()
     known = {signal.name: signal for signal in parts.task.signals}
     agents, problems = parts.task.agents, []

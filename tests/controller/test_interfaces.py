@@ -151,8 +151,6 @@ class Devices(DevicePlant):
 
     def __init__(self, options, setup):
         self.held = np.zeros(len(setup.agents))
-
-    def connect(self):
         self.values = np.outer([1e6, 0, 8, 270], self.held + 1)
 
     def read(self):
@@ -167,7 +165,7 @@ def register_plants(register):
 """
 
 
-def test_devices_are_connected_for_check_and_a_value_is_no_hook(site, tmp_path):
+def test_a_value_under_the_name_of_a_method_is_no_hook(site, tmp_path):
     (plugin := tmp_path / "devices.py").write_text(DEVICES)
     path = site(plugins=[str(plugin)], plant={"kind": "devices"}, learner={"kind": "hold"})
     assert check(path).figures["problems"] == []
