@@ -1,5 +1,6 @@
 """The command line: a thin layer over `wakegrid.controller`'s calls, imported only when used."""
 
+import gc
 import io
 import json
 import shlex
@@ -216,6 +217,8 @@ def _settings(pairs: list[str] | None, form: str = "{}") -> dict[str, Any]:
 
 
 def main() -> None:
+    # A full collection takes 100 ms once the libraries are loaded, and loading them starts several.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
