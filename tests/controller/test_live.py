@@ -11,7 +11,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from http.client import HTTPConnection
+from http.client import HTTPConnection, IncompleteRead
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -87,7 +87,7 @@ def ask(url, path, method="GET", **headers):
         connection.request(method, path, headers=headers)
         answer = connection.getresponse()
         return answer.status, answer.read().decode()
-    except ConnectionError:
+    except (ConnectionError, IncompleteRead):  # a server may end in the middle of an answer
         return None, ""
     finally:
         connection.close()
