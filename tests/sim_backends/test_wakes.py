@@ -214,3 +214,9 @@ def test_a_solve_rounds_alike_whichever_kernels_were_cached(farm_file, tmp_path)
     fresh = subprocess.check_output(command, env=cold)
     next(tmp_path.rglob("gch_kernel.solve-*.nbi")).unlink()
     assert len(fresh) == 480_000 and hash(fresh) == hash(subprocess.check_output(command, env=cold))
+
+
+def test_offsets_of_the_wrong_shape_never_reach_the_gch_kernel(farm_file):
+    wakes = wakes_for(load_farm(farm_file()))
+    with pytest.raises(ValueError, match="a row for each wind"):
+        wakes.powers(np.array([[270, 8, 0.06]] * 2), np.zeros((1, 3)))

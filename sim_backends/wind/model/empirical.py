@@ -72,8 +72,6 @@ class EmpiricalWakes(farm_arrays.KernelWakes[kernel.EmpiricalRotor]):
     def _solve_rows(
         self, winds: Floats2, yaw_deg: Floats2, limit_w: Floats, power_w: Floats2, speeds: Floats2
     ) -> None:
-        if yaw_deg.shape != (len(winds), len(self.rotors)):
-            raise ValueError("the offsets need a row for each wind and a column for each turbine")
         if not np.isfinite(winds[:, DIRECTION]).all():
             raise ValueError("a wind direction is not a number")
         kernel.solve_rows(winds, yaw_deg, limit_w, power_w, speeds, self._arrays)

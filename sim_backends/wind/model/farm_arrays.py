@@ -66,6 +66,8 @@ class KernelWakes(ABC, Generic[R]):
         limit_w: Floats | None = None,
     ) -> Floats2:
         winds, yaw_deg = np.ascontiguousarray(winds, float), np.ascontiguousarray(yaw_deg, float)
+        if yaw_deg.shape != (len(winds), len(self.rotors)):
+            raise ValueError("the offsets need a row for each wind and a column for each turbine")
         power_w = np.empty(yaw_deg.shape)
         speeds = np.empty(yaw_deg.shape) if rotor_speed_ms is None else rotor_speed_ms
         limit_w = self._unlimited if limit_w is None else limit_w
