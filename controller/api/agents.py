@@ -85,7 +85,8 @@ class _Team(Learner, hooks.Stateful, hooks.Inherit, hooks.CarryOver):
         columns = (seen.state, seen.raw.T, reward, seen.action, seen.setpoint, valid)
         state, *rest = (each[own].tolist() for each in columns)
         rest += [repeat(seen.features), self._neighbours[graph]]
-        experiences = map(Experience, state, repeat(seen.context), *rest)
+        fields = zip(state, repeat(seen.context), *rest)
+        experiences = map(tuple.__new__, repeat(Experience), fields)  # as `_make`, but all in C
         self._decisions[own] = [
             act(each) for act, each in zip(self._acts, experiences, strict=True)
         ]

@@ -39,9 +39,9 @@ class Readings(Portable, Inspector):
         ]
 
     def inspect(self, step: Step, trip: Trip) -> None:
-        limits = self._low, self._high, self._required
-        if _screen(step.readings, *limits, self._hold_periods, self.missed, self._verdict):
-            trip_each(self._verdict, self._reasons, trip)
+        low, high, required, verdict = self._low, self._high, self._required, self._verdict
+        if _screen(step.readings, low, high, required, self._hold_periods, self.missed, verdict):
+            trip_each(verdict, self._reasons, trip)
 
 
 @in_place

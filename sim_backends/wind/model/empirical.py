@@ -48,9 +48,7 @@ class EmpiricalWakes(farm_arrays.KernelWakes[kernel.EmpiricalRotor]):
         rotors["east_m"], rotors["north_m"] = farm.x_m - farm.x_m.mean(), farm.y_m - farm.y_m.mean()
         tilt = np.radians([curve["ref_tilt"] for curve in farm.curves])
         rotors["tilt_rad"], rotors["cos_tilt"] = tilt, np.cos(tilt)
-        self._arrays = kernel.EmpiricalArrays(
-            *_parameters(farm), self._curves, rotors, self._upwind_first, self._grid
-        )
+        self._arrays = (*_parameters(farm), self._curves, rotors, self._upwind_first, self._grid)
         self.solve(*TRIAL_WIND, np.zeros(count), np.zeros(count), np.zeros(count))
 
     def solve(

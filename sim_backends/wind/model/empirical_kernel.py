@@ -81,9 +81,10 @@ def solve(
     limit_w: Floats,
     power_w: Floats,
     rotor_speed: Floats,
-    farm: EmpiricalArrays,
+    arrays: tuple,
 ) -> float:
     """Fill `power_w` and `rotor_speed`, and return the total power."""
+    farm = EmpiricalArrays(*arrays)  # Python passes a plain tuple in a third of the time
     if speed < rk.CALM_MS:
         power_w[:], rotor_speed[:] = 0.0, speed
         return 0.0
@@ -113,11 +114,11 @@ def solve_rows(
     limit_w: Floats,
     power_w: Floats2,
     speeds: Floats2,
-    farm: EmpiricalArrays,
+    arrays: tuple,
 ) -> None:
     for row in range(len(winds)):
         direction, speed, ambient = winds[row, DIRECTION], winds[row, SPEED], winds[row, TURBULENCE]
-        solve(direction, speed, ambient, yaw_deg[row], limit_w, power_w[row], speeds[row], farm)
+        solve(direction, speed, ambient, yaw_deg[row], limit_w, power_w[row], speeds[row], arrays)
 
 
 @inline

@@ -9,7 +9,7 @@ from wakegrid.controller import Floats, Floats2
 from wakegrid.controller.numerics import Records
 from wakegrid.sim_backends.wind.model import farm_arrays, gch_kernel, vortices
 from wakegrid.sim_backends.wind.model.farm import Farm
-from wakegrid.sim_backends.wind.model.gch_kernel import GchArrays, GchParameters
+from wakegrid.sim_backends.wind.model.gch_kernel import GchParameters
 from wakegrid.sim_backends.wind.model.winds import DIRECTION, TRIAL_WIND
 
 _MODELS = {
@@ -39,7 +39,7 @@ class CompiledWakes(farm_arrays.KernelWakes[vortices.GchRotor]):
         self._direction_deg = math.nan
         table = vortices.empty_table(count, len(self._grid))
         self._layout = (rotors, self._upwind_first, self._grid, table)
-        self._arrays = GchArrays(self.model, self._curves, *self._layout, *np.zeros((2, count)))
+        self._arrays = (self.model, self._curves, *self._layout, *np.zeros((2, count)))
         self.solve(*TRIAL_WIND, np.zeros(count), np.zeros(count), np.zeros(count))
 
     def solve(

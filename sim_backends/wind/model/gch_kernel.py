@@ -48,9 +48,10 @@ def solve(
     limit_w: Floats,
     power_w: Floats,
     rotor_speed: Floats,
-    farm: GchArrays,
+    arrays: tuple,
 ) -> float:
     """Fill `power_w` and `rotor_speed`, and return the total power."""
+    farm = GchArrays(*arrays)  # Python passes a plain tuple in a third of the time
     if speed < rk.CALM_MS:
         power_w[:], rotor_speed[:] = 0.0, speed
         return 0.0
@@ -100,12 +101,12 @@ def solve_rows(
     limit_w: Floats,
     power_w: Floats2,
     rotor_speed: Floats2,
-    farm: GchArrays,
+    arrays: tuple,
 ) -> None:
     """`solve` for some rows of `winds`, all in the arranged direction."""
     for row in range(first, stop):
         speed, ambient = winds[row, SPEED], winds[row, TURBULENCE]
-        solve(speed, ambient, yaw_deg[row], limit_w, power_w[row], rotor_speed[row], farm)
+        solve(speed, ambient, yaw_deg[row], limit_w, power_w[row], rotor_speed[row], arrays)
 
 
 @inline
