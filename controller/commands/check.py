@@ -30,8 +30,11 @@ def check(site: str | Path, overrides: Mapping[str, Any] | None = None) -> Resul
             _read_once(parts, results)
         except OSError as error:
             raise InputError(f"{loaded.plant.where}: cannot read the plant: {error}") from None
-        for hooks in parts.hooks.values():
-            hooks.describe(results)
+        for name, hooks in parts.hooks.items():
+            try:
+                hooks.describe(results)
+            except TypeError as error:  # as from a hook with another signature
+                raise InputError(f"{site}: {name} fails in `describe(results)`: {error}") from error
     return results
 
 

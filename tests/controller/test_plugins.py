@@ -144,3 +144,10 @@ def test_the_sector_guard_limits_by_sector_and_hour(hour, direction, most, loop_
     step.time_s, step["wind_direction_deg"][:], step.command[:] = 3600 * hour, direction, -20
     loop.parts.guards[-1].limit(step)
     assert (-step.command).tolist() == most
+
+
+def test_check_names_a_hook_with_another_signature(tmp_path, site, command):
+    text = GUARD.replace("@hookimpl", "    def describe(self): pass\n@hookimpl")
+    (plugin := tmp_path / "mine.py").write_text(text)
+    code, printed = command("check", site(plugins=[str(plugin)], guards=[{"kind": "mine"}]))
+    assert code == 2 and "guard.mine fails in `describe(results)`" in " ".join(printed.split())
