@@ -5,7 +5,8 @@ neighbourhood. The plant is left out, because through it every agent reaches eve
 """
 
 import math
-from contextlib import closing, suppress
+import warnings
+from contextlib import closing
 from dataclasses import replace
 from numbers import Integral
 from statistics import mode
@@ -28,27 +29,42 @@ LOST_SHARE = 0.05
 def examine_independence(bench: Bench, decisions: int) -> None:
     """On the site's graph, and on a line, where a leak has room to pass from agent to agent."""
     with bench.problems.attempt("showing it other agents' observations"):
-        _examine(bench.site, "the site's graph", bench, decisions)
-    with suppress(Exception):  # the learner need not fit that task
-        task, plant = stand_in(line("command", LINE_AGENTS)), stand_in(RandomReadings)
-        _examine(replace(bench.site, task=task, plant=plant), "a line", bench, decisions)
+        setup, pool = _record(bench.site, bench.steps)
+        tested = _examine(bench, "the site's graph", setup, pool, decisions)
+        spaces, obstacle = setup.task.spaces, f"a line of {LINE_AGENTS} is too short"
+        task = stand_in(line("command", LINE_AGENTS, spaces.features, spaces.shared))
+        in_line = replace(bench.site, task=task, plant=stand_in(RandomReadings))
+        try:
+            setup, pool = _record(in_line, bench.steps)
+            tested |= _examine(bench, "a line", setup, pool, decisions)
+        except Exception as error:  # the learner need not fit that task
+            obstacle = f"it does not run on the kit's line ({error})"
+        if not tested:
+            warnings.warn(
+                f"{bench.problems.subject}: a leak along the graph would go unseen, because no "
+                f"agent of the site is just beyond another's neighbourhood, and {obstacle}; "
+                "pass a larger `site`",
+                stacklevel=1,
+            )
 
 
-def _examine(site: Site, graph: str, bench: Bench, decisions: int) -> None:
-    setup, pool = _record(site, bench.steps)
+def _examine(
+    bench: Bench, graph: str, setup: Setup, pool: list[Observation], decisions: int
+) -> bool:
+    """Returns False if a claim stays untested, for want of an agent just beyond its reach."""
     order = np.random.default_rng(SEED).integers(len(pool), size=decisions).tolist()
 
     def decide(shown: list[Observation], agents: list[int], length: int) -> np.ndarray:
-        learner = build(site.learner, setup, Learner)
+        learner = build(bench.site.learner, setup, Learner)
         with closing(LearnerHooks(learner)):
             return np.array([learner.act(shown[index])[agents] for index in order[:length]])
 
-    with closing(LearnerHooks(build(site.learner, setup, Learner))) as declared:
+    with closing(LearnerHooks(build(bench.site.learner, setup, Learner))) as declared:
         if (hops := declared.hops) is None or not bench.problems.require(
             isinstance(hops, Integral) and hops >= 0,
             f"neighbourhood_hops must be a whole number from 0, or None, not {hops!r}",
         ):
-            return
+            return True
     count, near = len(setup.agents), within_hops(pool[0].graph, hops)
     lengths = dict.fromkeys((0, count // 2, count - 1), decisions)
     for agent in range(0, count, math.ceil(count / LINE_AGENTS)):
@@ -64,7 +80,9 @@ def _examine(site: Site, graph: str, bench: Bench, decisions: int) -> None:
             f"what an agent does depends on agents more than {hops} hops away, or that no path "
             "reaches; keep them out, or declare the `neighbourhood_hops` that holds, or None",
         ):
-            return
+            break
+    further = within_hops(pool[0].graph, hops + 1)
+    return any(len(further[agent]) > len(near[agent]) for agent in watched)
 
 
 def _record(site: Site, steps: int) -> tuple[Setup, list[Observation]]:

@@ -49,9 +49,7 @@ class Problems:
         try:
             yield
         except Exception as error:
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            where = f"{Path(place.filename).name}:{place.lineno}"
-            self.require(False, f"{doing} raises {type(error).__name__}: {error}, in {where}")
+            self.require(False, f"{doing} raises {type(error).__name__}: {error}{_where(error)}")
             self.cause = self.cause or error
         finally:
             self.when = ""
@@ -71,6 +69,16 @@ class Problems:
         if self._problems:
             told = (f"{text} ({when})" if when else text for text, when in self._problems.items())
             raise ConformanceError(self.subject, told) from self.cause
+
+
+def _where(error: Exception) -> str:
+    """The last line that ran outside the core, if any did."""
+    places = [
+        f", in {Path(frame.f_code.co_filename).name}:{line}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if not frame.f_globals.get("__name__", "").startswith("wakegrid.controller.")
+    ]
+    return places[-1] if places else ""
 
 
 def same(one: object, other: object) -> bool:

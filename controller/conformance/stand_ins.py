@@ -47,12 +47,14 @@ class RandomReadings(Saved, Simulator):
         pass
 
 
-def line(command: str, count: int) -> type:
+def line(
+    command: str, count: int, features: tuple[str, ...] = ("noise",), shared: tuple[str, ...] = ()
+) -> type:
     """A task that reads nothing, and sends 0 or 1. Its agents are in a line, and see noise."""
 
     class AgentsInLine(Saved, Task):
         agents, signals = [f"A{number + 1}" for number in range(count)], ()
-        spaces = Spaces(features=("noise",), states=2, actions=2)
+        spaces = Spaces(features, states=2, actions=2, shared=shared)
         saved = ("rng",)
 
         def __init__(self, options: Options, setup: Setup) -> None:
@@ -62,8 +64,11 @@ def line(command: str, count: int) -> type:
 
         def observe(self, step: Step) -> Observation:
             seen = self._seen
-            seen["noise"][:], seen.reward[:] = self.rng.normal(size=(2, count))
-            seen.state[:], seen.valid[:] = seen["noise"] > 0, True
+            seen.raw[:] = self.rng.normal(size=seen.raw.shape)
+            for name in shared:
+                seen[name][:] = seen[name][0]
+            seen.state[:] = self.rng.integers(2, size=count)
+            seen.reward[:], seen.valid[:] = self.rng.normal(size=count), True
             seen.action[:] = seen.setpoint[:] = step.previous
             return seen
 

@@ -16,6 +16,7 @@ from wakegrid.controller import (
     conformance,
     hooks,
     init,
+    within_hops,
 )
 from wakegrid.controller.conformance import ConformanceError
 from wakegrid.controller.site.registry import Registry
@@ -23,6 +24,7 @@ from wakegrid.field_adapters.modbus.claims import free_ports
 from wakegrid.field_adapters.modbus.conformance import emulated
 from wakegrid.plugins.learners.actor_critic.learner import ScalableActorCritic
 from wakegrid.plugins.learners.q_learning import MultiScaleQ, NetworkMultiScaleQ
+from wakegrid.plugins.wind import wind_task
 
 LINE = Path(__file__).parents[2] / "examples" / "line_of_eight"
 Line, KeepFirstOn = map(runpy.run_path(str(LINE / "line.py")).get, ("Line", "KeepFirstOn"))
@@ -45,12 +47,15 @@ def problems(role, *arguments, **keywords):
 
 
 @pytest.mark.parametrize(("role", "kind"), [each for each in BUILT_IN if each[1] != "modbus"])
-def test_built_ins_conform(role, kind, site):
+@pytest.mark.filterwarnings("error:.*would go unseen")
+def test_built_ins_conform(role, kind, site, farm_file):
     path = None
     if kind in ("volt_var", "sunspec"):
         task = {"kind": "voltage_control", "network": "case33bw", "generators": GENERATORS}
         path = site(task=task, plant={"kind": "microgrid"})
-    elif kind in ("twin", "adaptive_table", "lookup_table"):
+    elif kind == "adaptive_table":  # the ends of this row are two hops apart
+        path = site(farm_file(x=(0, 1260, 2520, 3780), y=(0, 0, 0, 0)), learner={"kind": "hold"})
+    elif kind in ("twin", "lookup_table"):
         path = site(learner={"kind": "adaptive_table" if kind == "twin" else "hold"})
     found = problems(role, kind, site=path)
     assert not found
@@ -253,3 +258,55 @@ def test_one_update_of_the_tabular_form_does_stay_within_2k_hops(line):
     tabular = claiming(ScalableActorCritic, 2)
     options = {"hops": 1, "critic": "tabular"}
     assert not problems("learner", tabular, options, site=line, decisions=10_199)
+
+
+def summing(feature, hops, reach, build=lambda setup: None):
+    """Declares `hops`, and acts on the sum of a feature within `reach`."""
+
+    class Summing:
+        actions, neighbourhood_hops, near = "discrete", hops, None
+
+        def __init__(self, options, setup):
+            build(setup)
+
+        def act(self, seen):
+            near = self.near = self.near or within_hops(seen.graph, reach)
+            sums = np.add.reduceat(np.nan_to_num(seen[feature])[near.members], near.starts[:-1])
+            return (sums * 50).astype(np.int64) % 2
+
+    return Summing
+
+
+@pytest.mark.filterwarnings("error:.*would go unseen")
+@pytest.mark.parametrize(
+    ("feature", "hops", "reach", "holds"),
+    [
+        ("relative_power", 1, 1, True),
+        ("relative_power", 1, 2, False),
+        ("relative_power", 2, 3, False),
+        ("voltage_error_pu", 4, 5, False),
+        ("wind_speed_ms", 1, 5, True),  # it is shared
+    ],
+)
+def test_a_leak_through_a_named_feature_is_caught_beyond_the_starter(feature, hops, reach, holds):
+    found = problems("learner", summing(feature, hops, reach), decisions=200)
+    assert [f"more than {hops} hops away" in each for each in found] == ([] if holds else [True])
+
+
+@pytest.mark.parametrize(
+    ("learner", "cause"),
+    [
+        (summing("relative_power", 1, 2, wind_task), "does not run on the kit's line"),
+        (summing("relative_power", 15, 16), "a line of 16 is too short"),
+    ],
+)
+def test_the_kit_warns_where_a_leak_has_no_room_to_show(learner, cause):
+    with pytest.warns(UserWarning, match=f"would go unseen.*{cause}"):
+        conformance.check_learner(learner, decisions=200)
+
+
+def test_an_exception_is_placed_in_the_plugin_and_not_in_the_kit():
+    (found,) = problems("guard", part(limit=lambda *_: None, describe=lambda _: ""))
+    assert found.endswith("takes 1 positional argument but 2 were given")
+    misspelt = part(limit=lambda _, step: step["power"])
+    assert "in test_conformance.py:" in problems("guard", misspelt, site=LINE / "site.yaml")[0]

@@ -242,8 +242,8 @@ def test_a_history_follows_its_agents_and_has_a_limit():
 
 def test_the_manual_s_guard_with_a_history_conforms():
     names = {}
-    block = re.search(r"```python\n(class LowPower.*?)```", MANUAL, re.S)[1]
-    exec(f"from wakegrid.controller import *\n{block}", names)
+    block = re.search(r"```python\n([^`]*class LowPower.*?)```", MANUAL, re.S)[1]
+    exec(block, names)
     check_guard(names["LowPower"])
 
 
