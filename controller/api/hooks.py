@@ -16,7 +16,7 @@ from wakegrid.controller.api.change import Change, Meanings
 from wakegrid.controller.api.protocols import Converter, Learner
 from wakegrid.controller.api.results import Results
 from wakegrid.controller.api.setup import Setup
-from wakegrid.controller.api.step import Advice, Block, Step
+from wakegrid.controller.api.step import Advice, Block, Observation, Step
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, State
 
 if TYPE_CHECKING:
@@ -257,6 +257,11 @@ class Positions(Protocol):
 # A learner
 class Neighbourhood(Protocol):
     neighbourhood_hops: int | None  # nothing further away changes what an agent does
+
+
+class Consensus(Protocol):
+    def consensus(self, observation: Observation, /) -> Floats:
+        """The few numbers that all agents share, such as the wind. It is called before `act`."""
 
 
 class DefaultAdvisors(Protocol):

@@ -126,6 +126,7 @@ class Observation(_Reused):
 
     __slots__ = (
         *("features", "raw", "state", "context", "graph", "reward", "action", "setpoint", "valid"),
+        *("readings", "consensus"),
     )
 
     def __init__(self, agents: int, spaces: Spaces, graph: "nx.Graph") -> None:
@@ -138,6 +139,8 @@ class Observation(_Reused):
         self.action: Ints = np.zeros(agents, dtype=np.int64)  # the action really applied
         self.setpoint: Floats = np.zeros(agents)  # the set-point really in force
         self.valid: Bools = np.zeros(agents, dtype=np.bool_)  # may the agent learn from this?
+        self.readings: Floats2 = np.zeros((0, agents))  # signals by agents, if the task shows them
+        self.consensus: Floats = np.zeros(0)  # what the learner's hook of that name returned
 
     def __getitem__(self, feature: str) -> Floats:
         """One feature's row of `raw`: `observation["relative_power"]`."""

@@ -1,7 +1,8 @@
 """Nothing outside a learner's declared neighbourhood may change what an agent does.
 
 Two copies of the learner are shown the same observations, but for the agents outside one agent's
-neighbourhood. The plant is left out, because through it every agent reaches every other.
+neighbourhood. The plant is left out, because through it every agent reaches every other. Both get
+the same shared features, and the same consensus.
 """
 
 import math
@@ -65,7 +66,11 @@ def _examine(
             f"neighbourhood_hops must be a whole number from 0, or None, not {hops!r}",
         ):
             return True
-    count, near = len(setup.agents), within_hops(pool[0].graph, hops)
+        if declared.consensus:
+            for seen in pool:
+                seen.consensus = declared.consensus(seen).copy()
+    edges = pool[0].graph if declared.graph is None else declared.graph
+    count, near = len(setup.agents), within_hops(edges, hops)
     lengths = dict.fromkeys((0, count // 2, count - 1), decisions)
     for agent in range(0, count, math.ceil(count / LINE_AGENTS)):
         lengths.setdefault(agent, math.ceil(decisions / LINE_AGENTS))
@@ -81,7 +86,7 @@ def _examine(
             "reaches; keep them out, or declare the `neighbourhood_hops` that holds, or None",
         ):
             break
-    further = within_hops(pool[0].graph, hops + 1)
+    further = within_hops(edges, hops + 1)
     return any(len(further[agent]) > len(near[agent]) for agent in watched)
 
 
@@ -109,7 +114,7 @@ def _disturbed(pool: list[Observation], outside: Bools, setup: Setup) -> list[Ob
     for seen, index in zip(pool, rng.permutation(len(pool)), strict=True):
         found.append(mixed := seen.copy())
         np.copyto(mixed.raw, pool[index].raw, where=own)
-        for name in ("state", "action", "setpoint", "valid", "reward"):
+        for name in ("readings", "state", "action", "setpoint", "valid", "reward"):
             np.copyto(getattr(mixed, name), getattr(pool[index], name), where=outside)
         mixed.reward[outside] += rng.normal(size=outside.sum())
         mixed.valid[outside] &= rng.random(outside.sum()) > LOST_SHARE

@@ -13,7 +13,7 @@ from wakegrid.controller.conformance.sites import Given, Plugin, SiteFile, exami
 from wakegrid.controller.site.assembly import Parts
 from wakegrid.controller.site.site_file import Part, Site
 
-_SEEN = ("raw", "state", "context", "reward", "action", "setpoint", "valid")
+_SEEN = ("raw", "readings", "state", "context", "reward", "action", "setpoint", "valid")
 
 
 def check_learner(

@@ -25,6 +25,7 @@ class Loop:
         self.parts, self._record = parts, record
         self._plant, self._task, self._learner = parts.plant, parts.task, parts.learner
         self._discrete = parts.learner.actions == "discrete"
+        self._consensus = parts.learner_hooks.consensus
         self._inspectors = [each for each in parts.guards if offers(each, Inspector)]
         self._limiters = [each for each in parts.guards if offers(each, Limiter)]
         self._advisors = parts.advisors
@@ -87,6 +88,8 @@ class Loop:
 
     def decide(self) -> None:
         if (seen := self.perceive()) is not None:
+            if self._consensus:
+                seen.consensus = self._consensus(seen)
             self.take(self._learner.act(seen), discrete=self._discrete)
         self.build_command()
 

@@ -97,6 +97,8 @@ class LearnerHooks(PartHooks):
     def __init__(self, learner: Learner) -> None:
         super().__init__(learner)
         self.hops = learner.neighbourhood_hops if offers(learner, hooks.Neighbourhood) else None
+        self.graph = learner.graph if offers(learner, hooks.Graph) else None
+        self.consensus = learner.consensus if offers(learner, hooks.Consensus) else None
         adopting = cast(hooks.Adopt[object], learner)  # the prior's type is its advisor's affair
         self.adopt = adopting.adopt if offers(learner, hooks.Adopt) else None
         self.inherit = learner.inherit if offers(learner, hooks.Inherit) else None

@@ -64,7 +64,7 @@ def test_the_manual_and_the_protocols_name_the_same_hooks():
     documented = {}
     for hook, protocols in rows:
         for name in re.findall(r"\w+", protocols):
-            documented[name] = set(re.findall(r"`(\w+)", hook))
+            documented.setdefault(name, set()).update(re.findall(r"`(\w+)", hook))
     declared = {
         name: set(members(each))
         for name, each in vars(hooks).items()

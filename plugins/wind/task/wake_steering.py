@@ -161,6 +161,7 @@ class WakeSteering(
         if readings is None:
             return None
         seen = self._observation
+        seen.readings = readings
         direction, speed = measured.mean_direction(readings), math.nan
         if direction == direction:  # not NaN
             sector = self._sector(direction)
