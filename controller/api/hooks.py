@@ -282,6 +282,10 @@ class FitsTheSite(Protocol):
     fits_the_site: bool  # it measures the site's sensors, so devices inherit no rehearsal
 
 
+class PlansForOutages(Protocol):
+    plans_for_outages: bool  # it sees to it itself that no agent acts for one that is out
+
+
 class Preferences(Protocol):
     def contexts(self) -> list[int]:
         """Those that it has met."""

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from wakegrid.controller import InputFile, Options
 from wakegrid.controller.api.options import DecimalMark
-from wakegrid.plugins.wind.interface import MAX_OFFSET_DEG
+from wakegrid.plugins.wind.interface import MAX_OFFSET_DEG, OffsetLimit
 from wakegrid.sim_backends.wind.model.wake_cone import REACH_D
 
 
@@ -17,6 +17,8 @@ class WakeSteeringOptions(Options):
     """For a CSV layout: a turbine in FLORIS's library, or a turbine file."""
     decimal: DecimalMark = None
     max_offset_deg: float = Field(25, ge=0.1, le=MAX_OFFSET_DEG)
+    offset_limits: list[OffsetLimit] | None = None
+    """Tighter limits, for each turbine and side, by wind speed and by sector."""
     yaw_rate_deg_s: float = Field(0.3, gt=0, le=10)
     """No command changes faster than this."""
     step_deg: float = Field(1, ge=0.1, le=45)

@@ -1,7 +1,7 @@
 """The `wake_steering` task."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -33,12 +33,14 @@ from wakegrid.plugins.wind.interface import (
     FEATURES,
     FREE_DIRECTION,
     FREE_SPEED,
+    OffsetLimit,
     OffsetTable,
     SteeringTask,
 )
 from wakegrid.plugins.wind.signals import DIRECTION, HEADING, OFFSET, turbine_signals
 from wakegrid.plugins.wind.task import headings, kernels, policy
 from wakegrid.plugins.wind.task.figures import FarmFigures
+from wakegrid.plugins.wind.task.offset_limits import OffsetLimits
 from wakegrid.plugins.wind.task.options import WakeSteeringOptions
 from wakegrid.sim_backends.wind.model.farm import load_farm
 from wakegrid.sim_backends.wind.model.wake_cone import wake_cones
@@ -96,6 +98,8 @@ class WakeSteering(
             np.full(count, float(each)) for each in (options.max_offset_deg, options.yaw_rate_deg_s)
         )
         self.command = Command("yaw_offset_cmd_deg", "°", -limit, limit, rate, np.zeros(count))
+        self._limits = OffsetLimits(self.farm, options.max_offset_deg)
+        self._limits.add(options.offset_limits or ())
         self._astray_deg = measured.reachable_gap_deg(ASTRAY_DEG, self.command)
         scales = (options.max_offset_deg / 2, *[math.inf] * 3)  # the context carries the wind
         # An aligned row has an optimum on each side, and the wake's rotation favours the positive.
@@ -220,6 +224,12 @@ class WakeSteering(
             self._observation.setpoint,
             step.command,
         )
+
+    def offset_bounds(self, direction_deg: float, speeds_ms: Floats) -> tuple[Floats, Floats]:
+        return self._limits.bounds(direction_deg, speeds_ms)
+
+    def add_offset_limits(self, limits: Sequence[OffsetLimit]) -> None:
+        self._limits.add(limits)
 
     def safe_law(self, step: Step) -> Floats:
         return self.command.neutral
