@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, TypeVar, cast, runti
 
 from wakegrid.controller.api import options
 from wakegrid.controller.api.change import Change, Meanings
-from wakegrid.controller.api.protocols import Converter, Learner
+from wakegrid.controller.api.protocols import Converter, Learner, Limiter
 from wakegrid.controller.api.results import Results
 from wakegrid.controller.api.setup import Setup
 from wakegrid.controller.api.step import Advice, Block, Observation, Step
@@ -212,6 +212,14 @@ class Readback(Protocol):
         """The set-points that the readings show, or NaN."""
 
 
+class Confine(Protocol):
+    def confine(self, step: Step, /) -> bool:
+        """Cut `step.command` to what the readings allow, before the limiters and after them.
+
+        Returns False if they allow the whole range, which spares the second call.
+        """
+
+
 class HasConverter(Protocol):
     def converter(self, command: str, agents: Bools, setup: Setup, /) -> Converter | None:
         """For these agents, whose devices take that other command."""
@@ -243,6 +251,16 @@ class Compared(Protocol):
 class PolicyTable(Protocol):
     def policy_table(self, learner: Learner, /) -> Policy | None:
         """For `export`."""
+
+
+class GuardPolicy(Protocol):
+    def guard_policy(
+        self, limiters: Mapping[str, Limiter], step: Step, setup: Setup, /
+    ) -> Callable[[Policy], Policy]:
+        """Returns what cuts a table to the caps of these guards, and may run off the loop.
+
+        It is called before the first step, with a `step` that is its own.
+        """
 
 
 class Graph(Protocol):
@@ -292,6 +310,11 @@ class Preferences(Protocol):
 
     def preferences(self, context: int, /) -> tuple[Floats3, Floats2]:
         """Values by agent, state and action, and visits by agent and state."""
+
+
+# A guard
+class LeftOutOfExports(Protocol):
+    left_out_of_exports: bool  # no copy of it is tried on the table that a run exports
 
 
 # An advisor

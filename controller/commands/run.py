@@ -101,7 +101,7 @@ def run(
         progress("Writing the report", 0, None)
         results = gather(driver)
         results.headlines += [warning] if warning else []
-        publish(folder, results, parts.task_hooks.policy_table(parts.learner))
+        publish(folder, results, parts.guarded(parts.task_hooks.policy_table(parts.learner)))
         if isinstance(driver, FieldRun) and driver.reached_none:
             causes = " ".join(f"{agent}: {why}." for agent, why in _faults(parts)[:3])
             raise RunError(f"no device accepted the last command. {causes}".rstrip(". "))

@@ -212,7 +212,7 @@ class FieldRun(Driver):
             self._parts.setup.log.exception("report_failed")
             return
         self.reports += 1
-        self._record.later(lambda: store(self._folder, results, table))
+        self._record.later(lambda: store(self._folder, results, self._parts.guarded(table)))
 
     def timing(self) -> dict[str, float]:
         if not self._cadence:

@@ -28,9 +28,8 @@ class Loop:
         self._consensus = parts.learner_hooks.consensus
         self._inspectors = [each for each in parts.guards if offers(each, Inspector)]
         self._limiters = [each for each in parts.guards if offers(each, Limiter)]
-        self._advisors = parts.advisors
-        signals = dict.fromkeys([*(each.name for each in parts.task.signals), *parts.plant.signals])
-        self.step = Step(parts.task.agents, list(signals))
+        self._advisors, self._task_confine = parts.advisors, parts.task_hooks.confine
+        self.step = parts.new_step()
         self.step.previous[:] = parts.command.neutral
         self.target = self.step.previous.copy()  # what the rate limit is still moving towards
         self.step.applied[:] = self._all_applied = parts.plant.simulated
@@ -137,13 +136,26 @@ class Loop:
         if self._others is not None:
             np.copyto(step.command, step.previous, where=self._others)
         self.target[...] = step.command  # quicker than [:], as it makes no view
+        narrowed = self._confine()  # so that the limiters judge the move that will be made
         for guard in self._limiters:
             try:
                 guard.limit(step)
             except Exception:
                 self._drop(guard)
                 raise
+        if narrowed:
+            self._confine()
         self.limits.apply(step)
+
+    def _confine(self) -> bool:
+        """If the task fails at this, the safe law takes over, and it is not asked again."""
+        try:
+            return self._task_confine is not None and self._task_confine(self.step)
+        except Exception as error:
+            self._task_confine = None
+            self.fail(error)
+            self.step.command[:] = self.parts.command.neutral
+            return False
 
     def _drop(self, guard: object) -> None:
         """A guard that has raised may be in any state. The others stay on."""

@@ -8,8 +8,8 @@ from typing import Protocol, TypeVar, cast
 
 import numpy as np
 
-from wakegrid.controller.api import Block, Command, Setup, protocols
-from wakegrid.controller.api.hooks import lacking, offers
+from wakegrid.controller.api import Block, Command, Setup, Step, protocols
+from wakegrid.controller.api.hooks import Policy, lacking, offers
 from wakegrid.controller.api.protocols import Converter, Guard, Inspector, Limiter, Plant, Task
 from wakegrid.controller.errors import InputError, suggest
 from wakegrid.controller.site.observers import IsolatedObserver
@@ -36,11 +36,20 @@ class Parts:
     learner_hooks: LearnerHooks
     hooks: dict[str, PartHooks]  # of all that take part in control, by their checkpoints' names
     command: Command  # the task's limits, narrowed by the plant's
+    guard_policy: Callable[[Policy], Policy] | None = None
 
     @property
     def columns(self) -> Columns:
         commands = (self.command.name, *([self.converter.name] if self.converter else []))
         return Columns(tuple(self.task.agents), tuple(self.plant.signals), commands)
+
+    def new_step(self) -> Step:
+        signals = dict.fromkeys([*(each.name for each in self.task.signals), *self.plant.signals])
+        return Step(self.task.agents, list(signals))
+
+    def guarded(self, table: Policy | None) -> Policy | None:
+        """A policy table within the guards' caps. This touches no part of the loop."""
+        return self.guard_policy(table) if table and self.guard_policy else table
 
     def tally(self, block: Block) -> None:
         """Hand finished steps to the task, without their implausible readings."""
@@ -92,7 +101,7 @@ def _around_plant(site: Site, setup: Setup, plant: Plant, plant_hooks: PlantHook
     }
     task_hooks, learner_hooks = TaskHooks(setup.task), LearnerHooks(setup.learner)
     others = {name: PartHooks(part) for name, part in (*guards.items(), *advisors.items())}
-    return Parts(
+    parts = Parts(
         site=site,
         setup=setup,
         task=setup.task,
@@ -108,6 +117,16 @@ def _around_plant(site: Site, setup: Setup, plant: Plant, plant_hooks: PlantHook
         learner_hooks=learner_hooks,
         hooks={"task": task_hooks, "plant": plant_hooks, "learner": learner_hooks} | others,
     )
+    capping = {
+        name: guard
+        for name, guard in guards.items()
+        if offers(guard, Limiter) and not others[name].left_out_of_exports
+    }
+    if capping and task_hooks.guard_policy:
+        return replace(
+            parts, guard_policy=task_hooks.guard_policy(capping, parts.new_step(), setup)
+        )
+    return parts
 
 
 def _named(role: str, parts: Sequence[Part]) -> list[tuple[str, Part]]:

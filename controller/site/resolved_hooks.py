@@ -44,6 +44,7 @@ class PartHooks:
         self.glance = part.glance if offers(part, hooks.Glance) else _nothing
         self.review = part.review if offers(part, hooks.Review) else None
         self.close = part.close if offers(part, hooks.Close) else _nothing
+        self.left_out_of_exports = offers(part, hooks.LeftOutOfExports) and part.left_out_of_exports
 
 
 class PlantHooks(PartHooks):
@@ -83,6 +84,7 @@ class TaskHooks(PartHooks):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self.readback = task.readback if offers(task, hooks.Readback) else None
+        self.confine = task.confine if offers(task, hooks.Confine) else None
         self.converter = task.converter if offers(task, hooks.HasConverter) else _nothing
         self.meanings = task.meanings if offers(task, hooks.HasMeanings) else None
         self.places = task.places if offers(task, hooks.Places) else ()
@@ -90,6 +92,7 @@ class TaskHooks(PartHooks):
         self.tally = task.tally if offers(task, hooks.Tally) else _nothing
         self.compared = task.compared if offers(task, hooks.Compared) else None
         self.policy_table = task.policy_table if offers(task, hooks.PolicyTable) else _nothing
+        self.guard_policy = task.guard_policy if offers(task, hooks.GuardPolicy) else None
         self.positions = task.positions if offers(task, hooks.Positions) else None
 
 

@@ -6,12 +6,13 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller import Inspector, Portable, Response, Setup, Step, Trip, api
+from wakegrid.controller import Inspector, Portable, Response, Setup, Step, Trip, api, hooks
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints
 from wakegrid.controller.numerics import Record, Records, field_rows, in_place
 from wakegrid.plugins.guards import following
 from wakegrid.plugins.guards.following import Following, Timing, is_not_following, known_gap
 from wakegrid.plugins.guards.verdicts import trip_each
+from wakegrid.plugins.wind.guards.outages import Outages
 from wakegrid.plugins.wind.readings import is_curtailed, is_limited, is_stopped, reachable_gap_deg
 from wakegrid.plugins.wind.signals import LIMIT, OFFSET, POWER, SPEED
 from wakegrid.sim_backends.wind.model.task import wind_task
@@ -23,6 +24,7 @@ _REASONS = (
     (Response.OUT, "the wind is above rated"),
     (Response.SAFE, "the turbine is not following its command"),
 )
+_NONE_TO_STEER_FOR = "the turbines in its wake are stopped or curtailed"
 
 
 class TurbineLimits(Record):
@@ -32,7 +34,10 @@ class TurbineLimits(Record):
 
 
 class TurbineStatus(Portable, Inspector):
-    """Zero offset for a turbine that is stopped, curtailed, above rated or not following."""
+    """Zero offset for a turbine that is stopped, curtailed, above rated or not following.
+
+    Also for one whose wake reaches only stopped or curtailed turbines.
+    """
 
     class Options(api.Options):
         follow_tolerance_deg: float = Field(10, gt=0)
@@ -56,6 +61,9 @@ class TurbineStatus(Portable, Inspector):
         self._verdict = np.zeros(count, dtype=np.int64)
         self._following = Following.array(count)
         self.record = field_rows(self._following)
+        learner = setup.learner
+        exempt = hooks.offers(learner, hooks.PlansForOutages) and learner.plans_for_outages
+        self._outages = None if exempt else Outages(farm)
 
     def inspect(self, step: Step, trip: Trip) -> None:
         if _judge(
@@ -69,6 +77,8 @@ class TurbineStatus(Portable, Inspector):
             self._verdict,
         ):
             trip_each(self._verdict, _REASONS, trip)
+            if self._outages and (idle := self._outages.steering_in_vain(step)) is not None:
+                trip(idle, Response.SAFE, _NONE_TO_STEER_FOR)
 
 
 @in_place

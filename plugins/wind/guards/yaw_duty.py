@@ -16,6 +16,7 @@ from wakegrid.controller import (
     Step,
     Trip,
     api,
+    hooks,
 )
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Floats3, Ints, State
 from wakegrid.controller.numerics import Record, Records, field_rows, in_place, inline
@@ -40,7 +41,7 @@ class Used(Record):
     held: float  # 1 while this guard holds the turbine
 
 
-class YawDuty(Portable, Inspector, Limiter):
+class YawDuty(Portable, Inspector, Limiter, hooks.LeftOutOfExports):
     """Limits travel and motor starts in any hour. The way back to zero is never held back."""
 
     class Options(api.Options):
@@ -48,6 +49,7 @@ class YawDuty(Portable, Inspector, Limiter):
         """The share of an hour that the drive may turn, at the task's yaw rate."""
         max_starts_per_hour: int = Field(30, ge=1, le=10**6)
 
+    left_out_of_exports = True  # it rations moves, and caps no offset
     saved = ("history", "used", "elapsed_s", "blocked", "any_blocked")
     agent_axes: ClassVar = {"history": -1, "used": -1, "blocked": -1}
 

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from wakegrid.controller import InputFile, Learner, Observation, Results, Saved, Setup, hooks
 from wakegrid.controller.api.options import DecimalMark
-from wakegrid.controller.arrays import Floats, Floats2, Floats3, State
+from wakegrid.controller.arrays import Floats, Floats2, Floats3, Floats4, State
 from wakegrid.plugins.wind.interface import OffsetTable, SteeringTask, steering_task
 from wakegrid.plugins.wind.learners.follower import Follower, FollowerOptions
 from wakegrid.plugins.wind.learners.table_file import read_offsets
@@ -82,7 +82,26 @@ def _optimised(options: LookupTable.Options, task: SteeringTask) -> tuple[Floats
     conditions = offset_table.Conditions(
         turbulence, options.direction_uncertainty_deg, north_deg=options.north_deg
     )
-    limits = task.command.low, task.command.high
-    return speeds, offset_table.optimise(
-        wakes_for(task.farm), conditions, offset_table.DIRECTIONS_DEG, *limits
-    )
+    wakes, directions = wakes_for(task.farm), offset_table.DIRECTIONS_DEG
+    bounds = _bounds_by_wind(task, directions, speeds)
+    table = np.zeros(bounds[:, :, 0].shape)
+    # A limit on one side can make the other the better one, so each set of limits has its search.
+    cells: dict[bytes, list[tuple[int, int]]] = {}
+    for cell in np.ndindex(len(directions), len(speeds)):
+        cells.setdefault(bounds[cell].tobytes(), []).append(cell)
+    for alike in cells.values():
+        rows, columns = np.transpose(alike)
+        searched, places = np.unique(rows, return_inverse=True)
+        low, high = bounds[alike[0]]
+        found = offset_table.optimise(wakes, conditions, directions[searched], low, high)
+        table[rows, columns] = found[places, columns]
+    return speeds, table
+
+
+def _bounds_by_wind(task: SteeringTask, directions_deg: Floats, speeds_ms: Floats) -> Floats4:
+    """By direction, speed, side and turbine.
+
+    Where the free stream is above rated, a waked turbine still steers, in its own slower wind.
+    """
+    own_ms = np.minimum(speeds_ms[:, None], task.farm.rated_speed_ms)
+    return np.array([[task.offset_bounds(each, own) for own in own_ms] for each in directions_deg])

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wakegrid.controller import Floats, Ints
+from wakegrid.controller import Floats, Floats2, Ints, Step
 from wakegrid.controller.errors import suggest
 from wakegrid.controller.numerics import Record, Records, in_place, inline
 from wakegrid.plugins.wind.interface import OffsetLimit
+from wakegrid.plugins.wind.readings import mean_direction
+from wakegrid.plugins.wind.signals import SPEED
 from wakegrid.sim_backends.wind.model.farm import Farm
 
 
@@ -38,6 +40,7 @@ class OffsetLimits:
         )
         self._by_turbine: list[list[OffsetLimit]] = [[] for _ in farm.names]
         self._rules = Rule.array(0)
+        self._by_sector = False
 
     def add(self, limits: Sequence[OffsetLimit]) -> None:
         for place, limit in enumerate(limits, 1):
@@ -60,6 +63,7 @@ class OffsetLimits:
             from_ms=[each.from_ms for each in flat],
             to_ms=[each.to_ms or math.inf for each in flat],
         )
+        self._by_sector = bool((self._rules["width_deg"] < 360).any())
 
     def bounds(self, direction_deg: float, speeds_ms: Floats) -> tuple[Floats, Floats]:
         count = len(self._numbers)
@@ -69,6 +73,20 @@ class OffsetLimits:
         speeds_ms = np.ascontiguousarray(speeds_ms, np.float64)
         _bounds(float(direction_deg), speeds_ms, self._turbines, self._rules, low, high)
         return low, high
+
+    def confine(self, step: Step) -> bool:
+        direction_deg = mean_direction(step.readings) if self._by_sector else math.nan
+        return _confine(
+            direction_deg, step.readings, step.previous, self._turbines, self._rules, step.command
+        )
+
+    def cut(self, table: Floats2) -> Floats2:
+        """Rows of direction, speed and offsets, as if every turbine had the row's speed."""
+        table, speeds_ms = np.array(table, np.float64), np.empty(len(self._numbers))
+        for row in np.flatnonzero(table[:, 2:].any(axis=1)):
+            speeds_ms[:] = table[row, 1]
+            table[row, 2:] = table[row, 2:].clip(*self.bounds(table[row, 0], speeds_ms))
+        return table
 
 
 @inline
@@ -82,7 +100,7 @@ def _applies(rule: Rule, direction_deg: float, speed_ms: float) -> bool:
 def _range_of(
     turbine: TurbineRange, rules: Records[Rule], direction_deg: float, speed_ms: float
 ) -> tuple[float, float]:
-    if not speed_ms <= turbine.rated_ms:
+    if speed_ms > turbine.rated_ms:
         return 0.0, 0.0
     low, high = -turbine.max_offset_deg, turbine.max_offset_deg
     for place in range(turbine.first_rule, turbine.end_rule):
@@ -103,3 +121,31 @@ def _bounds(
 ) -> None:
     for each in range(len(low)):
         low[each], high[each] = _range_of(turbines[each], rules, direction_deg, speeds_ms[each])
+        if math.isnan(speeds_ms[each]):  # it may be above rated
+            low[each] = high[each] = 0.0
+
+
+@in_place
+def _confine(
+    direction_deg: float,
+    readings: Floats2,
+    previous: Floats,
+    turbines: Records[TurbineRange],
+    rules: Records[Rule],
+    command: Floats,
+) -> bool:
+    """Returns whether any turbine has less than the whole range, which the core sees to.
+
+    Whether a turbine without a wind speed may stay where it is, is left to the guards.
+    """
+    narrowed = False
+    for each in range(len(command)):
+        turbine = turbines[each]
+        low, high = _range_of(turbine, rules, direction_deg, readings[SPEED, each])
+        if low > -turbine.max_offset_deg or high < turbine.max_offset_deg:
+            narrowed = True
+            # In place of a command that is not a number, the core would repeat the last one.
+            wanted = command[each] if math.isfinite(command[each]) else previous[each]
+            if not low <= wanted <= high:
+                command[each] = min(max(wanted, low), high)
+    return narrowed

@@ -13,6 +13,7 @@ from wakegrid.controller import (
     Block,
     Change,
     Command,
+    Limiter,
     Meanings,
     Observation,
     Reporting,
@@ -40,6 +41,7 @@ from wakegrid.plugins.wind.interface import (
 from wakegrid.plugins.wind.signals import DIRECTION, HEADING, OFFSET, turbine_signals
 from wakegrid.plugins.wind.task import headings, kernels, policy
 from wakegrid.plugins.wind.task.figures import FarmFigures
+from wakegrid.plugins.wind.task.guarded_table import GuardedTable
 from wakegrid.plugins.wind.task.offset_limits import OffsetLimits
 from wakegrid.plugins.wind.task.options import WakeSteeringOptions
 from wakegrid.sim_backends.wind.model.farm import load_farm
@@ -65,12 +67,14 @@ class WakeSteering(
     SteeringTask,
     hooks.ExplainFile,
     hooks.Readback,
+    hooks.Confine,
     hooks.HasConverter,
     hooks.HasMeanings,
     hooks.Fingerprint,
     hooks.Tally,
     hooks.Positions,
     hooks.PolicyTable,
+    hooks.GuardPolicy,
     hooks.CarryOver,
     hooks.ForgetRecent,
     hooks.Glance,
@@ -231,6 +235,9 @@ class WakeSteering(
     def add_offset_limits(self, limits: Sequence[OffsetLimit]) -> None:
         self._limits.add(limits)
 
+    def confine(self, step: Step) -> bool:
+        return self._limits.confine(step)
+
     def safe_law(self, step: Step) -> Floats:
         return self.command.neutral
 
@@ -347,7 +354,7 @@ class WakeSteering(
     def policy_table(self, learner: Learner) -> hooks.Policy | None:
         columns = ["wind_direction_deg", "wind_speed_ms", *self.agents]
         if hooks.offers(learner, OffsetTable):
-            return columns, learner.offset_table()
+            return columns, self._limits.cut(learner.offset_table())
         if not hooks.offers(learner, hooks.Preferences):
             return None
         directions = np.arange(self.direction_bins) * 360 / self.direction_bins
@@ -358,7 +365,12 @@ class WakeSteering(
             if speed_bin < len(speeds):
                 states = policy.resting_states(*learner.preferences(context))
                 offsets[sector, speed_bin] = self.offsets_deg[states]
-        return columns, policy.rows_of(directions, speeds, offsets)
+        return columns, self._limits.cut(policy.rows_of(directions, speeds, offsets))
+
+    def guard_policy(
+        self, limiters: Mapping[str, Limiter], step: Step, setup: Setup
+    ) -> GuardedTable:
+        return GuardedTable(limiters, step, setup)
 
 
 def _offsets_deg(max_offset_deg: float, step_deg: float) -> Floats:
