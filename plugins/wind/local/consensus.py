@@ -1,0 +1,195 @@
+"""The wind that all turbines agree on: the only thing that passes across the whole farm.
+
+Each turbine votes for the direction with its corrected reading, and for the free stream's speed
+with its power and its critic. Where none reports turbulence, the depth of their wakes tells it.
+"""
+
+import math
+
+import numpy as np
+
+from wakegrid.controller import Floats, Floats2
+from wakegrid.controller.numerics import Record, Records, inline, wrapped
+from wakegrid.plugins.wind import signals
+from wakegrid.plugins.wind.local import compass, critic, evidence, parameters as p
+from wakegrid.plugins.wind.local.compass import Compasses
+from wakegrid.plugins.wind.local.critic import Slopes
+from wakegrid.plugins.wind.local.evidence import Memory
+from wakegrid.plugins.wind.local.flow import Flow, Wind
+from wakegrid.plugins.wind.local.kalman import OUTLIER, Beliefs
+from wakegrid.plugins.wind.local.layout import Layout
+from wakegrid.plugins.wind.readings import is_stopped
+
+SAMPLE_S = 600.0
+# These describe the ten-minute means of a measured year of wind, example data of DTU's PyWake.
+USUAL_TURN_DEG, TURN_SHARE = 3.0, 0.2  # from one mean to the next; the weight of the latest turn
+LEAST_TURN_DEG, TURN_PERSISTS, MOST_TURN_DEG = 1.0, 0.63, 15.0
+TURBULENCE_SPREAD, TURBULENCE_LASTS_S = 0.35, 7200.0  # of its logarithm
+LAG_S = 120.0  # ours: that a yaw drive and a wake add to the time that a command must suit
+LEAST_TURBULENCE, MOST_TURBULENCE = 0.02, 0.4
+
+
+class Weather(Record):
+    """What the consensus keeps of the last hours."""
+
+    direction_deg: float  # filtered
+    marked_deg: float  # the direction at the start of these ten minutes
+    since_mark_s: float
+    turn_deg: float  # the recent mean size of a turn in ten minutes
+    turbulence: float  # the logarithm of it over the farm file's
+    turbulence_variance: float
+
+
+class Vote(Record):
+    predicted: float  # the logarithm of its wind over the free stream
+    by_turbulence: float  # the slope of that
+    noise: float
+
+
+def calm_weather() -> Records[Weather]:
+    """Before anything is seen."""
+    unknown = dict.fromkeys(("direction_deg", "marked_deg"), np.nan)
+    spread = TURBULENCE_SPREAD**2
+    return Weather.array(1, turn_deg=USUAL_TURN_DEG, turbulence_variance=spread, **unknown)
+
+
+@inline
+def vote_on_direction(compasses: Compasses, readings: Floats2, rough_deg: float, votes: Floats) -> None:
+    """Stopped turbines vote only if no other can."""
+    compass.fill_slopes(compasses, rough_deg)
+    running = False
+    for turbine in range(len(votes)):
+        votes[turbine] = compass.corrected_deg(compasses, readings, turbine)
+        running |= not (math.isnan(votes[turbine]) or is_stopped(readings, turbine))
+    for turbine in range(len(votes)):
+        if running and is_stopped(readings, turbine):
+            votes[turbine] = math.nan
+
+
+@inline
+def follow_direction(
+    latest_deg: float, period_s: float, share: float, weather: Weather, wind: Wind, tune: Floats
+) -> None:
+    """`share` is the filter's. A wind that has been turning will go on turning, either way."""
+    if math.isnan(weather.direction_deg):
+        weather.direction_deg = weather.marked_deg = latest_deg
+        weather.since_mark_s = -period_s
+    weather.direction_deg += share * wrapped(latest_deg - weather.direction_deg)
+    weather.direction_deg %= 360
+    weather.since_mark_s += period_s
+    if weather.since_mark_s >= SAMPLE_S:
+        turn_deg = abs(wrapped(weather.direction_deg - weather.marked_deg))
+        turn_deg *= math.sqrt(SAMPLE_S / weather.since_mark_s)
+        weather.turn_deg += TURN_SHARE * (min(turn_deg, MOST_TURN_DEG) - weather.turn_deg)
+        weather.marked_deg, weather.since_mark_s = weather.direction_deg, 0.0
+    ahead = math.sqrt((period_s + LAG_S) / (SAMPLE_S + LAG_S))
+    wind.uncertainty_deg = (1 + tune[2]) * ahead * (LEAST_TURN_DEG + TURN_PERSISTS * weather.turn_deg)
+    wind.direction_deg, wind.latest_deg = weather.direction_deg, latest_deg
+
+
+@inline
+def agree_on_north(beliefs: Beliefs) -> float:
+    total = 0.0
+    for mean in beliefs.mean:
+        total += mean[p.NORTH] + mean[p.OWN_NORTH]
+    return total / len(beliefs.mean)
+
+
+@inline
+def reports_turbulence(readings: Floats2) -> bool:
+    reports = 0
+    for reported in readings[signals.TURBULENCE]:
+        reports += reported > 0
+    return reports > 0
+
+
+@inline
+def expect_turbulence(
+    layout: Layout, readings: Floats2, flow: Flow, period_s: float, weather: Weather, wind: Wind
+) -> None:
+    """As the turbines in free wind report it, or else as it was, fading towards the farm file's."""
+    usual, total, weights = layout.physics[0].turbulence, 0.0, 0.0
+    for turbine, rotor in enumerate(flow.rotors):
+        reported = readings[signals.TURBULENCE, turbine]
+        if reported > 0:
+            weight = (1 - rotor.waked) ** 4
+            total += weight * math.log(min(max(reported, LEAST_TURBULENCE), MOST_TURBULENCE) / usual)
+            weights += weight
+    kept = math.exp(-period_s / TURBULENCE_LASTS_S)
+    weather.turbulence *= kept
+    weather.turbulence_variance *= kept**2
+    weather.turbulence_variance += (1 - kept**2) * (TURBULENCE_SPREAD + layout.tune[3]) ** 2
+    wind.reported = 0.0
+    if weights:
+        weather.turbulence = wind.reported = total / weights
+        weather.turbulence_variance = 1e-4
+    set_turbulence(layout, weather, wind)
+
+
+@inline
+def set_turbulence(layout: Layout, weather: Weather, wind: Wind) -> None:
+    turbulence = layout.physics[0].turbulence * math.exp(weather.turbulence)
+    wind.turbulence = min(max(turbulence, LEAST_TURBULENCE), MOST_TURBULENCE)
+
+
+@inline
+def cast_votes(
+    layout: Layout,
+    wind: Wind,
+    flow: Flow,
+    readings: Floats2,
+    beliefs: Beliefs,
+    memories: Records[Memory],
+    slopes: Slopes,
+    votes: Records[Vote],
+) -> float:
+    """Returns the free stream by the anemometers, which serves where the powers tell nothing."""
+    measured_ms = shares = 0.0
+    for turbine, vote in enumerate(votes):
+        vote.predicted = critic.predict(layout, wind, flow, beliefs, turbine, slopes)
+        vote.by_turbulence = evidence.slope_in_turbulence(slopes.own)
+        share = math.exp(vote.predicted)
+        own_ms, memory = wind.speed_ms * share, memories[turbine]
+        vote.noise = evidence.noise_of(layout, turbine, own_ms, slopes.own, memory)
+        if readings[signals.SPEED, turbine] > 0:
+            measured_ms, shares = measured_ms + readings[signals.SPEED, turbine], shares + share
+    return measured_ms / shares if shares else wind.speed_ms
+
+
+@inline
+def count_votes(
+    layout: Layout, flow: Flow, votes: Records[Vote], share: float, weather: Weather, wind: Wind
+) -> bool:
+    """Fit the free stream and the turbulence, if enough of the powers tell them.
+
+    The second round chooses the voters by what they should show, so that their noise does not.
+    """
+    log_speed = more = 0.0
+    for again in range(2):
+        total = mixed = pull = mixed_pull = 0.0
+        squares, voters, running = 1 / weather.turbulence_variance / share, 0, 0
+        for turbine, vote in enumerate(votes):
+            shown_ms = flow.rotors[turbine].shown_ms
+            if not shown_ms > 0:
+                continue
+            running += 1
+            judged_ms = math.exp(log_speed + vote.predicted) if again else shown_ms
+            if not evidence.tells(layout, turbine, judged_ms):
+                continue
+            value, slope = math.log(shown_ms) - vote.predicted, vote.by_turbulence
+            excess = again * abs(value - log_speed - slope * more) / math.sqrt(vote.noise)
+            weight = 1 / vote.noise / max(excess / OUTLIER, 1.0) ** 2
+            total, mixed, squares = total + weight, mixed + weight * slope, squares + weight * slope**2
+            pull, mixed_pull = pull + weight * value, mixed_pull + weight * slope * value
+            voters += 1
+        if voters < max(2, running / 2):
+            return False
+        determinant = total * squares - mixed**2
+        log_speed = (squares * pull - mixed * mixed_pull) / determinant
+        more = (total * mixed_pull - mixed * pull) / determinant
+    wind.speed_ms, wind.speed_variance = math.exp(log_speed), squares / determinant
+    wind.turbulence_variance, wind.covariance = total / determinant, -mixed / determinant
+    weather.turbulence += min(max(more, -1.0), 1.0)
+    weather.turbulence_variance = wind.turbulence_variance / share
+    set_turbulence(layout, weather, wind)
+    return True

@@ -1,0 +1,179 @@
+"""Every turbine's critic and compass, in arrays, and what passes between them and the advisor."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from wakegrid.controller import Bools, Change, Floats, Floats2, Saved, State
+from wakegrid.controller.api.change import renumbered
+from wakegrid.controller.numerics import Records, field_rows, wrapped
+from wakegrid.plugins.wind.local import alarms, compass, kalman, kernels, parameters as p
+from wakegrid.plugins.wind.local.compass import Compasses
+from wakegrid.plugins.wind.local.consensus import Vote, calm_weather
+from wakegrid.plugins.wind.local.critic import Slopes
+from wakegrid.plugins.wind.local.evidence import PROFILE_BINS, Evidence, Memory
+from wakegrid.plugins.wind.local.flow import Flow, Rotor, Wake, Wind
+from wakegrid.plugins.wind.local.kalman import Beliefs
+from wakegrid.plugins.wind.local.layout import MOST_SOURCES, layout_of
+from wakegrid.plugins.wind.readings import robust_direction
+from wakegrid.sim_backends.wind.model.farm import Farm
+
+SHARED = slice(len(p.SHARED))
+SAME_PLACE_M, SAME_BEARING_DEG = 10.0, 0.5  # within these, an edit has left a pair as it was
+
+
+class Belief(NamedTuple):
+    """In the parameters that the farm shares."""
+
+    mean: Floats
+    covariance: Floats2
+
+
+class Critics(Saved):
+    """The arrays that are by turbine or by pair have that as their first axis, but `profiles`."""
+
+    saved = (
+        *Beliefs._fields,
+        *("compass_mean", "compass_covariance", "pooled_mean", "pooled_covariance"),
+        *("memories", "profiles", "alarm_sums", "weather"),
+    )
+
+    def __init__(self, farm: Farm) -> None:
+        self.layout = layout = layout_of(farm)
+        turbines, pairs = len(layout.turbines), len(layout.pairs)
+        size, pair_size, compass_size = map(len, (p.PARAMETERS, p.OF_A_PAIR, compass.PARAMETERS))
+        self.mean, self.covariance = np.zeros((turbines, size)), np.zeros((turbines, size, size))
+        self.pair_base = np.zeros((pairs, pair_size))
+        self.pair_links = np.zeros((pairs, pair_size, size))
+        self.pair_covariance = np.zeros((pairs, pair_size, pair_size))
+        self.beliefs = Beliefs(
+            self.mean, self.covariance, self.pair_base, self.pair_links, self.pair_covariance
+        )
+        self.compass_mean = np.zeros((turbines, compass_size))
+        self.compass_covariance = np.tile(np.diag(p.variances(compass.PARAMETERS)), (turbines, 1, 1))
+        self.pooled_mean, self.pooled_covariance = np.zeros(SHARED.stop), np.diag(p.variances(p.SHARED))
+        self._memories = Memory.array(turbines, loading=1, counts=1, noise_factor=1)
+        self._weather = calm_weather()
+        self.memories, self.weather = field_rows(self._memories), field_rows(self._weather)
+        self.profiles = np.zeros((2, PROFILE_BINS, turbines))
+        self.alarm_sums = np.zeros((turbines, len(alarms.JUMPS), 2))
+        self.flow = Flow(Rotor.array(turbines), Wake.array(pairs), np.zeros(len(p.HARMONICS)))
+        evidence = Evidence(self._memories, self.profiles, self.alarm_sums)
+        slopes = Slopes(np.zeros(size), np.zeros((MOST_SOURCES, pair_size)), np.zeros(size))
+        self.arrays = tuple(map(tuple, (layout, self.flow, self.beliefs, evidence, slopes)))
+        self._compasses = tuple(
+            Compasses(self.compass_mean, self.compass_covariance, *np.zeros((2, compass_size)))
+        )
+        self._winds, self._votes = Wind.array(1), Vote.array(turbines)
+        self._directions_deg = np.zeros(turbines)
+        self.start_afresh(0.0, p.SHARED[p.NORTH].width)
+
+    @property
+    def samples(self) -> Floats:
+        """By turbine: the ten-minute samples that it has learned from."""
+        return self._memories["samples"]
+
+    def start_afresh(self, north_deg: float, north_width_deg: float) -> None:
+        """Forget what the powers have taught."""
+        variances = p.variances(p.PARAMETERS)
+        variances[p.NORTH] = north_width_deg**2
+        self.mean[:] = self.pair_base[:] = self.pair_links[:] = self.alarm_sums[:] = 0.0
+        self.mean[:, p.NORTH], self.covariance[:] = north_deg, np.diag(variances)
+        self.pair_covariance[:] = np.diag(p.variances(p.OF_A_PAIR))
+        self.pooled_mean[:] = self.mean[0, SHARED]
+        self.pooled_covariance[:] = self.covariance[0, SHARED, SHARED]
+        self._memories["noise_factor"], self._memories["samples"] = 1.0, 0.0
+
+    def agree(
+        self, readings: Floats2, rough_deg: float, rough_ms: float, period_s: float, filter_s: float
+    ) -> Records[Wind]:
+        """The consensus, from a rough wind. No turbine's own state changes."""
+        latest_deg = math.nan
+        if not math.isnan(rough_deg + rough_ms):
+            kernels.direction_votes(self._compasses, readings, rough_deg, self._directions_deg)
+            latest_deg = robust_direction(self._directions_deg)
+        if math.isnan(latest_deg):  # by the time that it is known again, it may be another wind
+            self._winds["direction_deg"] = self._weather["direction_deg"] = math.nan
+        else:
+            share = -math.expm1(-period_s / filter_s) if filter_s else 1.0
+            outputs = self._votes, self._weather, self._winds
+            kernels.agree(self.arrays, readings, latest_deg, rough_ms, period_s, share, *outputs)
+        return self._winds
+
+    def learn(
+        self,
+        readings: Floats2,
+        valid: Bools,
+        winds: Records[Wind],
+        period_s: float,
+        settle_s: float,
+        *,
+        learning: bool = True,
+    ) -> bool:
+        """Returns whether an alarm is raised."""
+        given = readings, valid, winds, period_s, settle_s, learning
+        return kernels.learn(self.arrays, self._compasses, *given)
+
+    def forget_recent(self) -> None:
+        self._weather["direction_deg"], self._memories["stood_s"] = math.nan, 0.0
+
+    def drift(self, share: float) -> None:
+        """That share of the memory has passed. What the farm shares drifts when it is pooled."""
+        added = share * p.drifts(p.PARAMETERS)
+        added[SHARED] = 0.0
+        self.loosen(added)
+        self.pair_covariance += share * np.diag(p.drifts(p.OF_A_PAIR))
+        self.compass_covariance += share * np.diag(p.drifts(compass.PARAMETERS))
+
+    def loosen(self, added: np.ndarray) -> None:
+        kalman.loosen(self.beliefs, self.layout.pairs["receiver"], added)
+
+    def pooled(self) -> Belief:
+        """The last pooled belief, with what each turbine has learned since."""
+        before = np.linalg.inv(self.pooled_covariance)
+        own = np.linalg.inv(self.covariance[:, SHARED, SHARED])
+        covariance = np.linalg.inv(before + (own - before).sum(axis=0))
+        pull = np.einsum("tab,tb->a", own, self.mean[:, SHARED] - self.pooled_mean)
+        return Belief(self.pooled_mean + covariance @ pull, (covariance + covariance.T) / 2)
+
+    def share(self, belief: Belief, drift_share: float) -> None:
+        """Every turbine takes this belief, which then drifts for that share of the memory."""
+        kalman.replace_leading(self.beliefs, *belief)
+        added = np.zeros(len(p.PARAMETERS))
+        added[SHARED] = drift_share * p.drifts(p.SHARED)
+        self.loosen(added)
+        self.pooled_mean[:] = belief.mean
+        self.pooled_covariance[:] = belief.covariance + np.diag(added[SHARED])
+
+    def unsteered(self, wind: Records[Wind], shares: Floats) -> None:
+        """Each turbine's share of that wind in the farm file, with all running and none steering."""
+        kernels.unsteered_winds(self.arrays, wind, shares)
+
+    def state(self) -> State:
+        names = ("source", "receiver", "distance_m", "bearing_deg")
+        return super().state() | {"pairs": {name: self.layout.pairs[name].copy() for name in names}}
+
+    def carry_over(self, state: State, change: Change) -> None:
+        """A turbine keeps what it learned, but for the wakes of those that have moved."""
+        found = self.state() | {name: state[name] for name in ("pooled_mean", "pooled_covariance")}
+        self.restore(found)
+        kalman.replace_leading(self.beliefs, self.pooled_mean, self.pooled_covariance)
+        for name in ("mean", "covariance", "compass_mean", "compass_covariance", "alarm_sums"):
+            found[name] = change.by_agent(state[name], found[name], 0)
+        for name in ("memories", "profiles"):
+            found[name] = change.by_agent(state[name], found[name])
+        if len(state["pair_base"]):
+            before = self._pairs_before(state["pairs"], change)
+            for name in ("pair_base", "pair_links", "pair_covariance"):
+                found[name] = renumbered(state[name], before, found[name], 0)
+        self.restore(found)
+
+    def _pairs_before(self, old: State, change: Change) -> np.ndarray:
+        pairs, agents = self.layout.pairs, change.agents
+        numbers = {ends: n for n, ends in enumerate(zip(old["source"], old["receiver"], strict=True))}
+        ends = zip(agents[pairs["source"]], agents[pairs["receiver"]], strict=True)
+        before = np.array([numbers.get(each, -1) for each in ends], dtype=np.int64)
+        moved = np.abs(old["distance_m"][before] - pairs["distance_m"]) > SAME_PLACE_M
+        moved |= np.abs(wrapped(old["bearing_deg"][before] - pairs["bearing_deg"])) > SAME_BEARING_DEG
+        return np.where(moved, -1, before)
