@@ -63,7 +63,7 @@ def scattered(folder: Path, count: int) -> Path:
 def horns_rev_1(folder: Path, *, physics: Physics = "gch") -> Path:
     """Eighty V80 turbines, in UTM coordinates."""
     x, y, power, thrust = _literals(
-        _py_wake("hornsrev1.py"), "wt_x", "wt_y", "power_curve", "ct_curve"
+        py_wake_data("hornsrev1.py"), "wt_x", "wt_y", "power_curve", "ct_curve"
     )
     speeds = [0.0, *(speed for speed, _ in power), 25.1, 50.0]
     powers, thrusts = ([0.0, *(value for _, value in each), 0.0, 0.0] for each in (power, thrust))
@@ -94,7 +94,7 @@ def turbine(
 
 def wind_year(folder: Path) -> Path:
     """A year of measured ten-minute means."""
-    with np.load(_py_wake("time_series.npz")) as data:
+    with np.load(py_wake_data("time_series.npz")) as data:
         speed, direction, deviation = data["ws"], data["wd"], data["ws_std"]
     return series(folder / "wind_year.csv", speed, direction, deviation / speed, period_s=600)
 
@@ -176,7 +176,7 @@ def write_yaml(path: Path, document: dict[str, Any]) -> Path:
     return path
 
 
-def _py_wake(name: str) -> Path:
+def py_wake_data(name: str) -> Path:
     spec = find_spec("py_wake")
     if not spec or not spec.origin:
         raise SystemExit("This benchmark reads PyWake's data: pip install --no-deps py-wake")

@@ -22,9 +22,9 @@ GLANCE_WINDS, GLANCE_STRIDE = 256, 128  # the live page solves so many winds, on
 FEWEST_WINDS, MOST_SEARCHES = 20, 200  # in a sample of winds
 SERIAL_REFINE_TURBINES = 100  # the most for that search, whose time grows with their cube
 # By engine. A solve's time grows with the square of the turbines.
-SOLVE_BUDGET = {"compiled": 2e8, "floris": 1e6}  # winds · turbines²
-SEARCH_BUDGET = {"compiled": 2e7, "floris": 1e5}  # winds · turbines³
-MOST_SEARCHED_TURBINES = {"compiled": 600, "floris": 100}
+SOLVE_BUDGET = {"compiled": 2e8, "floris": 1e6, "pywake": 1e6}  # winds · turbines²
+SEARCH_BUDGET = {"compiled": 2e7, "floris": 1e5, "pywake": 1e5}  # winds · turbines³
+MOST_SEARCHED_TURBINES = {"compiled": 600, "floris": 100, "pywake": 100}
 LEAST_GAIN_PCT = 0.01  # the report's last digit
 
 

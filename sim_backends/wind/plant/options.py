@@ -1,4 +1,4 @@
-"""The `plant:` block of a `floris` site."""
+"""The `plant:` block of a simulated wind farm."""
 
 from pydantic import Field
 
@@ -9,7 +9,7 @@ from wakegrid.sim_backends.wind.plant.sensors import SensorOptions
 from wakegrid.sim_backends.wind.plant.yaw_drive import YawControllerOptions
 
 
-class FlorisOptions(Options):
+class WindPlantOptions(Options):
     wind: WindOptions
     farm: InputFile | None = None
     """The true farm, if it differs from the one that the task believes in."""
@@ -23,3 +23,7 @@ class FlorisOptions(Options):
     """Whether an offset reaches a turbine downwind only after distance / wind speed."""
     outages: list[OutageOptions] = Field(default_factory=list)
     """Stops and curtailment."""
+
+
+class FlorisOptions(WindPlantOptions):
+    pass  # FLORIS's own settings are in the farm file

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller import Floats, Floats2, Options, Saved
+from wakegrid.controller import Floats, Floats2, Options, Saved, State
 from wakegrid.controller.numerics import in_place, wrapped
 
 SUBSTEP_S = 2.0  # ours: well below the default filter's time constant
@@ -32,58 +32,64 @@ class DriveRows(NamedTuple):
 
 
 class YawDrives(Saved):
-    """Drives in the same wind, as an array of `shape`. All offsets here are true ones."""
+    """The drives of several runs of one farm: `shape` is runs by turbines. Offsets are true ones."""
 
     saved = ("drives", "_direction_deg", "_lag_deg")
 
     def __init__(
         self, options: YawControllerOptions, shape: tuple[int, int], period_s: float
     ) -> None:
-        substeps = min(math.ceil(period_s / SUBSTEP_S), MAX_SUBSTEPS)
+        substeps = self._substeps = min(math.ceil(period_s / SUBSTEP_S), MAX_SUBSTEPS)
         step_s = period_s / substeps
         kept = math.exp(-step_s / options.filter_s) if options.filter_s else 0.0
         self._settings = (substeps, kept, float(options.deadband_deg), options.rate_deg_s * step_s)
         self.drives = np.zeros((len(DriveRows._fields), *shape))
         self.rows, self._flat = DriveRows(*self.drives), self.drives.reshape(len(self.drives), -1)
-        self._direction_deg: float | None = None
-        self._lag_deg = 0.0  # the direction less its filtered value
+        self._direction_deg = np.full(shape, np.nan)  # NaN until the first period
+        self._lag_deg = np.zeros(shape)  # the direction less its filtered value
 
-    def follow(self, direction_deg: float, wanted_deg: Floats2) -> Floats2:
-        """The offsets after a period in which the wind turns evenly to `direction_deg`."""
-        if self._direction_deg is None:
-            self.rows.offset_deg[:], self.rows.turning[:], self._lag_deg = wanted_deg, 0.0, 0.0
+    def follow(self, direction_deg: Floats, wanted_deg: Floats2) -> Floats2:
+        """The offsets after a period in which each turbine's wind turns evenly to its direction."""
+        if math.isnan(self._direction_deg[0, 0]):
+            self.rows.offset_deg[:], self.rows.turning[:], self._lag_deg[:] = wanted_deg, 0.0, 0.0
         else:
-            change_deg = direction_deg - self._direction_deg
-            self._lag_deg = _follow(
-                self._flat, wanted_deg.ravel(), change_deg, self._lag_deg, *self._settings
+            veers_deg = wrapped(direction_deg - self._direction_deg).ravel() / self._substeps
+            _follow(
+                self._flat, wanted_deg.ravel(), veers_deg, self._lag_deg.ravel(), *self._settings
             )
-        self._direction_deg = direction_deg
+        self._direction_deg[:] = direction_deg
         return self.rows.offset_deg.copy()
 
     def reset(self) -> None:
         """The next period starts settled."""
-        self._direction_deg = None
+        self._direction_deg[:] = np.nan
+
+    def restore(self, state: State) -> None:
+        """Older checkpoints have one direction and one lag for the whole farm."""
+        shape, names = self._lag_deg.shape, ("_direction_deg", "_lag_deg")
+        super().restore(state | {name: np.full(shape, state[name], float) for name in names})
 
 
 @in_place
 def _follow(
     rows: Floats2,
     wanted: Floats,
-    change: float,
-    lag: float,
+    veers: Floats,
+    lags: Floats,
     substeps: int,
     kept: float,
     deadband: float,
     reach: float,
-) -> float:
+) -> None:
     """In each sub-step the filter keeps `kept` of its lag, and a motor can turn by `reach`.
 
-    `change` is the wind's turn over the whole period. Returns the filter's new lag.
+    `veers` is the turn of each drive's wind in one sub-step.
     """
-    drives, veer = DriveRows(rows[0], rows[1], rows[2], rows[3]), wrapped(change) / substeps
+    drives = DriveRows(rows[0], rows[1], rows[2], rows[3])
     for _ in range(substeps):
-        lag = (lag + veer) * kept
         for i in range(len(wanted)):
+            veer = veers[i]
+            lag = lags[i] = (lags[i] + veer) * kept
             offset, turning = wrapped(drives.offset_deg[i] + veer), drives.turning[i]
             error = wrapped(offset - lag - wanted[i])
             if turning * error <= 0:
@@ -93,4 +99,3 @@ def _follow(
             drives.offset_deg[i] = offset - move
             drives.turning[i] = turning if abs(error) > reach else 0.0
             drives.travel_deg[i] += abs(move)
-    return lag

@@ -1,0 +1,1 @@
+"""A wind farm in DTU's PyWake. Only `plant` and `options` can be imported without it."""
