@@ -179,7 +179,7 @@ def write_yaml(path: Path, document: dict[str, Any]) -> Path:
 def py_wake_data(name: str) -> Path:
     spec = find_spec("py_wake")
     if not spec or not spec.origin:
-        raise SystemExit("This benchmark reads PyWake's data: pip install --no-deps py-wake")
+        raise SystemExit("This benchmark reads PyWake's data: pip install '.[pywake]'")
     return Path(spec.origin).parent / "examples" / "data" / name
 
 

@@ -20,6 +20,12 @@ EVERYTHING = {
         "direction_noise_deg": 2,
         "speed_noise": 0.03,
         "power_noise": 0.06,
+        "turbulence_noise": 0.1,
+        "anemometer_gain_per_deg": 0.002,
+        "jumps": [
+            {"turbine": "T01", "at_s": 1200, "north_deg": 5, "power_share": 0.02},
+            {"turbine": "T03", "at_s": 6000, "vane_deg": 2, "speed_share": 0.02},
+        ],
     },
     "yaw_controller": {"deadband_deg": 2},
     "wake_travel": True,
@@ -66,6 +72,58 @@ def test_noise_leaves_the_true_energy_exact(plant_of):
     assert seen["wind_speed_ms"][:, 0].std() == pytest.approx(0.24, rel=0.1)
     assert (seen["power_w"] / true).std() == pytest.approx(0.06, rel=0.1)
     assert plant.greedy.power_sum_w == pytest.approx(1000 * true.sum())
+
+
+def test_an_anemometer_that_feels_the_true_offset(plant_of):
+    vane = {"vane_bias_deg": [0, 0, 5]}
+    gains = {"anemometer_gain_per_deg": 0.002, "anemometer_gain_per_abs_deg": 0.001}
+    right, wrong = (
+        follow(plant_of(sensors=each), [20, -20, 5], 1) for each in (vane, vane | gains)
+    )
+    assert wrong["wind_speed_ms"][1] / right["wind_speed_ms"][1] == pytest.approx(
+        [1.06, 0.98, 1.03]
+    )
+    assert (wrong["power_w"] == right["power_w"]).all()
+
+
+def test_sensors_jump_once(plant_of):
+    jumps = [
+        {"turbine": "T01", "at_s": 0, "north_deg": 10},
+        {"turbine": "T01", "at_s": 100, "north_deg": -3, "speed_share": 0.05},
+        {"turbine": "T03", "at_s": 120, "vane_deg": 8, "power_share": -0.1},
+    ]
+    plant = plant_of(sensors={"jumps": jumps})
+    before = plant.true_powers(WIND, 0)[0, 2]
+    seen = follow(plant, [0, 0, 0], 3)
+    after = plant.true_powers(WIND, 0)[0, 2]
+    assert seen["wind_direction_deg"].T.tolist() == [[280, 280, 277, 277], [270] * 4, [270] * 4]
+    speeds = seen["wind_speed_ms"][:, 0]
+    assert speeds / speeds[0] == pytest.approx([1, 1, 1.05, 1.05])
+    assert after < 0.99 * before and not seen["yaw_offset_deg"].any()
+    assert seen["power_w"][:, 2] == pytest.approx([before, before, 0.9 * after, 0.9 * after])
+    assert plant.biases_sensors({"sensors": {"jumps": jumps}})
+
+
+def test_turbulence_is_reported_on_request_and_changes_no_other_reading(plant_of):
+    noise = {"power_noise": 0.06}
+    without, seen = (
+        follow(plant_of(sensors=each), [0, 0, 0], 300)
+        for each in (noise, noise | {"turbulence_noise": 0.1})
+    )
+    turbulence = seen.pop("turbulence_intensity")
+    assert (turbulence.mean(), turbulence.std()) == pytest.approx((0.06, 0.006), rel=0.1)
+    np.testing.assert_equal(seen, without)
+
+
+def test_drives_resume_from_one_direction_for_the_whole_farm(plant_of):
+    wind = {"markov": {"directions_deg": [355, 5], "speeds_ms": [8], "stay": 0}}
+    whole, resumed = (plant_of(10, wind=wind, yaw_controller={"deadband_deg": 0}) for _ in "ab")
+    follow(whole, [5, 0, 0], 3)
+    state = whole.state()
+    drives = state["_turbines"]["_drives"]
+    drives |= {name: float(drives[name][0, 0]) for name in ("_direction_deg", "_lag_deg")}
+    resumed.restore(state)
+    np.testing.assert_equal(follow(resumed, [5, 0, 0], 3), follow(whole, [5, 0, 0], 3))
 
 
 def test_drift_in_a_month(plant_of, farm_file):
@@ -121,6 +179,9 @@ def test_stops_and_curtailment(plant_of, farm_file, solver):
         ({"sensors": {"vane_bias_deg": [1, 2]}}, "vane_bias_deg has 2 values for 3 turbines"),
         ({"sensors": {"power_noise": 6}}, "this is a fraction"),
         ({"sensors": {"north_bias_deg": "east"}}, "a number, or a list"),
+        ({"sensors": {"anemometer_gain_per_deg": 0.2}}, "0.2 % is 0.002"),
+        ({"sensors": {"jumps": [{"turbine": "T01", "at_s": 5}]}}, "a jump needs north_deg"),
+        ({"sensors": {"jumps": [{"turbine": "T1", "at_s": 5, "vane_deg": 1}]}}, "no turbine 'T1'"),
         ({"outages": [{"turbines": ["T1"]}]}, "no turbine 'T1'"),
         ({"outages": [{"per_month": 1}]}, "both per_month and lasts_s"),
         ({"outages": [{"from_s": 9, "until_s": 3}]}, "after from_s"),

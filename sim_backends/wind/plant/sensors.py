@@ -74,7 +74,7 @@ class SensorOptions(Options):
     turbulence_noise: Relative | None = None
     """A relative standard deviation, per reading. Left out: turbulence is not reported."""
     anemometer_gain_per_deg: PerDegree = 0.0
-    """The anemometer reads this fraction more per degree of true offset, and less on the other side."""
+    """The anemometer reads this fraction more per degree of true offset, with its sign."""
     anemometer_gain_per_abs_deg: PerDegree = 0.0
     """It reads this fraction more per degree of true offset to either side."""
     jumps: list[JumpOptions] = Field(default_factory=list)

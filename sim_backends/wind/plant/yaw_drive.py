@@ -32,7 +32,7 @@ class DriveRows(NamedTuple):
 
 
 class YawDrives(Saved):
-    """The drives of several runs of one farm: `shape` is runs by turbines. Offsets are true ones."""
+    """Drives as an array of `shape`, runs by turbines. All offsets here are true ones."""
 
     saved = ("drives", "_direction_deg", "_lag_deg")
 

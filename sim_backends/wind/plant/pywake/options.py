@@ -68,6 +68,8 @@ class SiteRecipe(Recipe):
     def _one_source(self) -> Self:
         if bool(self.wasp) == bool(self.name or self.file):
             raise ValueError("give one form only: name, or file, or file with name, or wasp")
+        if "distance" in self.arguments:
+            raise ValueError("give `distance` beside `site`, not among its arguments")
         return self
 
 

@@ -3,18 +3,25 @@
 import inspect
 import pkgutil
 import runpy
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import cast
 
 from py_wake.examples.data.ParqueFicticio import ParqueFicticio_path
 from py_wake.site import Site, WaspGridSite, XRSite
+from py_wake.site.distance import StraightDistance
+from py_wake.wind_farm_models.wind_farm_model import WindFarmModel
+from py_wake.wind_turbines import WindTurbines
 
 from wakegrid.controller.errors import suggest
-from wakegrid.sim_backends.wind.plant.pywake.options import Recipe, SiteRecipe
+from wakegrid.sim_backends.wind.plant.pywake.options import ModelRecipe, Recipe, SiteRecipe
 
+DEFAULT_MODEL = ModelRecipe(
+    name="Niayifar_PorteAgel_2016", arguments={"deflectionModel": {"name": "JimenezWakeDeflection"}}
+)
 # Where PyWake keeps its models and its example sites.
 _MODULES = (
     "site",
@@ -53,14 +60,42 @@ def make_site(recipe: SiteRecipe) -> Site:
     if recipe.name == "ParqueFicticioSite" and not recipe.file:
         # The class itself would write a pickle into PyWake's folder, and load it the next time.
         return _wasp_site(Path(ParqueFicticio_path), **_arguments(recipe))
-    site = make(recipe)
+    site = _make(recipe)
     if not isinstance(site, Site):
         raise ValueError(f"{recipe.name} gives a {type(site).__name__}, not a PyWake site")
     return site
 
 
-def make(recipe: Recipe, *first: object) -> object:
-    """`first` go before the recipe's own arguments."""
+def make_distance(recipe: ModelRecipe | None) -> object:
+    if recipe is None:
+        return StraightDistance("WD_i")  # along the wind at the turbine that makes the wake
+    distance = _make(recipe)
+    if not hasattr(distance, "dw_order_indices"):
+        raise ValueError(f"{recipe.name} is not a distance, as StraightDistance is")
+    return distance
+
+
+def make_model(recipe: ModelRecipe | None, site: Site, turbines: WindTurbines) -> WindFarmModel:
+    recipe = recipe or DEFAULT_MODEL
+    if (
+        not recipe.file
+        and "windTurbines" not in inspect.signature(_from_pywake(recipe.name)).parameters
+    ):
+        raise ValueError(
+            f"{recipe.name} is not a wind farm model; a deficit model goes in as the "
+            "wake_deficitModel of PropagateDownwind"
+        )
+    if recipe.file:
+        model = _make(recipe, site, turbines)
+    else:  # by keyword, because a few take a table's path first
+        model = _make(recipe, site=site, windTurbines=turbines)
+    if not isinstance(model, WindFarmModel) or model.site is not site:
+        raise ValueError(f"{recipe.name} must give a wind farm model on the site that it is given")
+    return model
+
+
+def _make(recipe: Recipe, *first: object, **given: object) -> object:
+    """`first` and `given` are passed with the recipe's own arguments."""
     if not recipe.name:
         return str(recipe.file)
     maker = _from_file(recipe.file, recipe.name) if recipe.file else _from_pywake(recipe.name)
@@ -72,14 +107,14 @@ def make(recipe: Recipe, *first: object) -> object:
         for key in sorted(arguments.keys() - known.keys()):
             raise ValueError(f"{recipe.name} has no argument '{key}'; {suggest(key, known)}")
     with blamed_on(recipe.name):
-        return maker(*first, **arguments)
+        return maker(*first, **given, **arguments)
 
 
 def _arguments(recipe: Recipe) -> dict[str, object]:
     def made(value: object) -> object:
         if isinstance(value, list):
             return [made(each) for each in value]
-        return make(value) if isinstance(value, Recipe) else value
+        return _make(value) if isinstance(value, Recipe) else value
 
     return {key: made(value) for key, value in recipe.arguments.items()}
 
@@ -113,5 +148,9 @@ def _modules() -> Iterator[object]:
     for name in _MODULES:
         yield (package := import_module(f"py_wake.{name}"))
         for found in pkgutil.iter_modules(getattr(package, "__path__", [])):
-            with suppress(ImportError):  # a few need libraries that PyWake does not install
-                yield import_module(f"{package.__name__}.{found.name}")
+            try:
+                with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                    module = import_module(f"{package.__name__}.{found.name}")
+            except ImportError:  # it needs a library that PyWake does not install
+                continue
+            yield module

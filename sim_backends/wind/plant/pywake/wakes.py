@@ -1,7 +1,6 @@
 """A farm on a PyWake site: the wind that the terrain gives each turbine, and the wakes."""
 
 import numpy as np
-from py_wake.site.distance import StraightDistance
 from py_wake.wind_farm_models.wind_farm_model import WindFarmModel
 
 from wakegrid.controller import Floats, Floats2
@@ -10,15 +9,17 @@ from wakegrid.sim_backends.wind.model.rotor_kernel import CALM_MS
 from wakegrid.sim_backends.wind.model.wakes import Wakes
 from wakegrid.sim_backends.wind.model.winds import DIRECTION, SPEED, TRIAL_WIND, TURBULENCE
 from wakegrid.sim_backends.wind.plant.inflow import Wind
-from wakegrid.sim_backends.wind.plant.pywake.options import ModelRecipe, PyWakeOptions
-from wakegrid.sim_backends.wind.plant.pywake.recipes import blamed_on, make, make_site
+from wakegrid.sim_backends.wind.plant.pywake.options import PyWakeOptions
+from wakegrid.sim_backends.wind.plant.pywake.recipes import (
+    blamed_on,
+    make_distance,
+    make_model,
+    make_site,
+)
 from wakegrid.sim_backends.wind.plant.pywake.rotors import wind_turbines
 from wakegrid.sim_backends.wind.plant.pywake.site_table import SiteTable
 from wakegrid.sim_backends.wind.plant.terrain import LocalWind
 
-DEFAULT_MODEL = ModelRecipe(
-    name="Niayifar_PorteAgel_2016", arguments={"deflectionModel": {"name": "JimenezWakeDeflection"}}
-)
 _BATCH_TURBINES = 10_000  # ours, to bound memory: cases times turbines in one call to PyWake
 _LEAST_TURBULENCE = 0.001  # ours: some models divide by it
 
@@ -36,18 +37,9 @@ class PyWakeWakes(Wakes):
             self.site = make_site(options.site)
             self._check_site()
         with blamed_on("distance"):
-            self.site.distance = (
-                make(options.distance) if options.distance else StraightDistance("WD_i")
-            )
+            self.site.distance = make_distance(options.distance)
         with blamed_on("wake_model"):
-            model = make(options.wake_model or DEFAULT_MODEL, self.site, turbines)
-            if not isinstance(model, WindFarmModel):
-                raise ValueError(
-                    f"{type(model).__name__} is not a wind farm model; give a deficit model as the "
-                    "wake_deficitModel of PropagateDownwind"
-                )
-            if model.site is not self.site:
-                raise ValueError("the model must use the site that it is given")
+            model = make_model(options.wake_model, self.site, turbines)
             table = SiteTable(self.site, farm.x_m, farm.y_m, self._hubs_m)
             if not options.site_turbulence and table.is_exact():
                 model.site = table
