@@ -139,6 +139,13 @@ def test_a_stopped_turbine_has_no_wake_and_a_curtailed_one_less(plant_of, farm_f
     assert np.isfinite(power_w).all() and not power_w[[0, 3]].any()
 
 
+def test_turbulence_is_raised_where_a_model_has_no_solution(plant_of):
+    arguments = {"turbulenceModel": {"name": "CrespoHernandez"}}
+    plant = plant_of(wake_model={"name": "Blondel_Cathelain_2020", "arguments": arguments})
+    smooth, raised, rougher = (plant.true_powers([[262, 10, each]], 0) for each in (0, 0.02, 0.025))
+    assert (smooth == raised).all() and rougher[0, 1] != pytest.approx(raised[0, 1])
+
+
 def test_a_drive_follows_its_own_turbines_wind(plant_of, hill):
     wind = {"markov": {"directions_deg": [255, 270], "speeds_ms": [8], "stay": 0}}
     plant = plant_of(site={"file": "hill.nc"}, wind=wind, yaw_controller={"deadband_deg": 30})

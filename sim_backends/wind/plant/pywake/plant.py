@@ -24,7 +24,7 @@ class PyWakePlant(WindPlant):
         super().describe(results)
         model = self._model
         results.notes.append(f"Wakes run in PyWake, as {type(model).__name__}.")
-        if not getattr(model, "deflectionModel", None):
+        if not vars(model).get("deflectionModel"):
             results.notes.append(
                 "This wake model has no deflectionModel, so an offset may only weaken a wake, "
                 "and not move it."

@@ -70,8 +70,8 @@ def make_distance(recipe: ModelRecipe | None) -> object:
     if recipe is None:
         return StraightDistance("WD_i")  # along the wind at the turbine that makes the wake
     distance = _make(recipe)
-    if not hasattr(distance, "dw_order_indices"):
-        raise ValueError(f"{recipe.name} is not a distance, as StraightDistance is")
+    if not isinstance(distance, StraightDistance):
+        raise ValueError(f"{recipe.name} is not a distance: it does not extend StraightDistance")
     return distance
 
 
@@ -82,7 +82,7 @@ def make_model(recipe: ModelRecipe | None, site: Site, turbines: WindTurbines) -
         and "windTurbines" not in inspect.signature(_from_pywake(recipe.name)).parameters
     ):
         raise ValueError(
-            f"{recipe.name} is not a wind farm model; a deficit model goes in as the "
+            f"{recipe.name} does not take a site and turbines; a deficit model goes in as the "
             "wake_deficitModel of PropagateDownwind"
         )
     if recipe.file:
@@ -147,7 +147,7 @@ def _from_pywake(name: str) -> Callable[..., object]:
 def _modules() -> Iterator[object]:
     for name in _MODULES:
         yield (package := import_module(f"py_wake.{name}"))
-        for found in pkgutil.iter_modules(getattr(package, "__path__", [])):
+        for found in pkgutil.iter_modules(vars(package).get("__path__", [])):
             try:
                 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                     module = import_module(f"{package.__name__}.{found.name}")

@@ -1,6 +1,7 @@
 """A farm on a PyWake site: the wind that the terrain gives each turbine, and the wakes."""
 
 import numpy as np
+from py_wake.site import XRSite
 from py_wake.wind_farm_models.wind_farm_model import WindFarmModel
 
 from wakegrid.controller import Floats, Floats2
@@ -21,7 +22,13 @@ from wakegrid.sim_backends.wind.plant.pywake.site_table import SiteTable
 from wakegrid.sim_backends.wind.plant.terrain import LocalWind
 
 _BATCH_TURBINES = 10_000  # ours, to bound memory: cases times turbines in one call to PyWake
-_LEAST_TURBULENCE = 0.001  # ours: some models divide by it
+_LEAST_TURBULENCES = (
+    0.001,
+    0.02,
+    0.03,
+    0.04,
+    0.06,
+)  # ours, tried in turn; some models divide by it
 
 
 class PyWakeWakes(Wakes):
@@ -66,20 +73,39 @@ class PyWakeWakes(Wakes):
         size, power_w = max(1, _BATCH_TURBINES // yaw_deg.shape[1]), np.empty(yaw_deg.shape)
         for first in range(0, len(winds), size):
             rows = slice(first, first + size)
-            power_w[rows], speed_ms = self._run(winds[rows], yaw_deg[rows], limit_w)
+            power_w[rows], speed_ms = self._solve(winds[rows], yaw_deg[rows], limit_w)
             if rotor_speed_ms is not None:
                 rotor_speed_ms[rows] = speed_ms
         return power_w
 
-    def _run(
+    def _solve(
         self, winds: Floats2, yaw_deg: Floats2, limit_w: Floats | None
     ) -> tuple[Floats2, Floats2]:
-        """Powers and rotor speeds. PyWake's axes are turbine, case and one that is not used."""
+        """Powers and rotor speeds. Some models have no solution in very smooth air.
+
+        The turbulence is then raised for all cases alike, so that they can still be compared.
+        """
+        for least in _LEAST_TURBULENCES:
+            turbulence = np.maximum(winds[:, TURBULENCE], least)
+            power_w, speed_ms = self._run(winds, turbulence, yaw_deg, limit_w)
+            if np.isfinite(speed_ms).all():
+                calm = winds[:, SPEED, None] < CALM_MS
+                return power_w, np.where(calm, winds[:, SPEED, None], np.maximum(speed_ms, 0.0))
+        case, turbine = np.argwhere(~np.isfinite(speed_ms))[0]
+        raise ValueError(
+            f"PyWake gives no wind speed at {self.farm.names[turbine]} in a wind of "
+            f"{winds[case, SPEED]:g} m/s from {winds[case, DIRECTION]:g}°; try another wake_model"
+        )
+
+    def _run(
+        self, winds: Floats2, turbulence: Floats, yaw_deg: Floats2, limit_w: Floats | None
+    ) -> tuple[Floats2, Floats2]:
+        """PyWake's axes are turbine, case and one that is not used."""
         inputs = {"yaw": yaw_deg.T[..., None]}
         if limit_w is not None:
             inputs["limit"] = np.broadcast_to(limit_w[:, None, None], inputs["yaw"].shape)
         if not self._site_turbulence:
-            inputs["TI"] = np.maximum(winds[None, :, TURBULENCE, None], _LEAST_TURBULENCE)
+            inputs["TI"] = turbulence[None, :, None]
         with np.errstate(all="ignore"):
             speed_ms, _, power_w, *_ = self.model(
                 self.farm.x_m,
@@ -93,18 +119,10 @@ class PyWakeWakes(Wakes):
                 return_simulationResult=False,
                 **inputs,
             )
-        speed_ms, power_w = speed_ms[..., 0].T, power_w[..., 0].T
-        if not np.isfinite(speed_ms).all():
-            case, turbine = np.argwhere(~np.isfinite(speed_ms))[0]
-            raise ValueError(
-                f"PyWake gives no wind speed at {self.farm.names[turbine]} in a wind of "
-                f"{winds[case, SPEED]:g} m/s from {winds[case, DIRECTION]:g}°"
-            )
-        calm = winds[:, SPEED, None] < CALM_MS
-        return power_w, np.where(calm, winds[:, SPEED, None], np.maximum(speed_ms, 0.0))
+        return power_w[..., 0].T, speed_ms[..., 0].T
 
     def _check_site(self) -> None:
-        farm, grid = self.farm, getattr(self.site, "ds", {})
+        farm, grid = self.farm, self.site.ds if isinstance(self.site, XRSite) else {}
         for axis, places_m in (("x", farm.x_m), ("y", farm.y_m), ("h", self._hubs_m)):
             if axis in grid and grid[axis].size > 1 and self.site.bounds == "check":
                 low, high = float(grid[axis].min()), float(grid[axis].max())
