@@ -25,7 +25,8 @@ from wakegrid.controller.api.results import Map, Results
 from wakegrid.controller.api.saved import require_indices
 from wakegrid.controller.arrays import Floats, Floats2, Ints, Ints2, State
 from wakegrid.controller.numerics import agent_streams
-from wakegrid.plugins.learners import q_update, ranks
+from wakegrid.plugins.learners import q_update, ranks, side_trials
+from wakegrid.plugins.task_parts.sides import HasSides
 
 
 class QOptions(Options):
@@ -40,7 +41,7 @@ class QOptions(Options):
     stay_weight: float = Field(25, gt=0, le=1e6)
     """Multiplies the weight of not moving. Rare moves are seldom confused with a neighbour's."""
     optimism: float = Field(0.1, ge=0, le=1e6)
-    """The initial value of the actions that the task says to try first."""
+    """The initial value of the actions to try first. With 0, no side is tried or preferred."""
 
 
 @dataclass(frozen=True)
@@ -77,9 +78,15 @@ class QLearning(
         self._settings = q_update.QSettings.array(
             self._count, log_floor=log_floor, stay=stay, **given
         )
-        self._initial = np.zeros((spaces.states, spaces.actions))
+        shape = spaces.states, spaces.actions
+        self._initial = np.zeros((3, *shape))  # by side, from −1 to 1
+        self._trials, self._no_sides = None, np.zeros(self._count, dtype=np.int64)
+        if options.optimism and stay >= 0 and hooks.offers(task := setup.task, HasSides):
+            self._trials = side_trials.SideTrials(task, self._count, stay)
+            for side in (-1, 1):
+                self._initial[side + 1] = self._trials.first_values(side, shape, options.optimism)
         for state, action in spaces.try_first:
-            self._initial[state, action] = options.optimism
+            self._initial[:, state, action] = options.optimism
         self.time, self._used = 0, 1
         self._pool = np.zeros((64 * self._count, 3, spaces.actions))
         self._rows: dict[int, Ints2] = {}  # by context
@@ -91,11 +98,18 @@ class QLearning(
         self._everyone = Neighbourhoods.of([()] * self._count)
 
     def act(self, observation: Observation) -> Ints:
+        plan = self._plans.get(observation.graph) or self.plan(observation.graph)
+        sides = self._no_sides
+        if self._trials:
+            if (chosen := self._trials.chosen(observation.context)) is None:
+                self._trials.step(observation, plan.neighbourhoods, self._actions)
+                self.last_row[:] = 0  # the tables did not choose these moves
+                return self._actions
+            sides = chosen
         rows = self._rows.get(observation.context)
         if rows is None:
             shape = (self._count, self._task.spaces.states)
             rows = self._rows[observation.context] = np.zeros(shape, dtype=np.int64)
-        plan = self._plans.get(observation.graph) or self.plan(observation.graph)
         if self._used + self._count > len(self._pool):
             self._pool = np.concatenate([self._pool, np.zeros_like(self._pool)])
         self.time += 1
@@ -114,6 +128,7 @@ class QLearning(
             plan.exponents,
             self._settings,
             self._initial,
+            sides,
             self.streams,
             self._policy,
             self._actions,
@@ -141,15 +156,21 @@ class QLearning(
     def state(self) -> State:
         rows = np.array(list(self._rows.values()), dtype=np.int64)
         pool = self._pool[: self._used]
-        return super().state() | {"contexts": list(self._rows), "rows": rows, "pool": pool}
+        tables = {"contexts": list(self._rows), "rows": rows, "pool": pool}
+        trials = {"side_trials": self._trials.state()} if self._trials else {}
+        return super().state() | tables | trials
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        rows = state["rows"].astype(np.int64).reshape(-1, self._count, len(self._initial))
+        rows = state["rows"].astype(np.int64).reshape(-1, self._count, self._task.spaces.states)
         pool = state["pool"].astype(float).reshape(-1, *self._pool.shape[1:])
         require_indices("a row of the Q tables", np.append(rows, self.last_row), len(pool))
         self._rows, self._used = dict(zip(state["contexts"], rows, strict=True)), len(pool)
         self._pool = np.pad(pool, ((0, self._count), (0, 0), (0, 0)))
+        if self._trials and "side_trials" in state:
+            self._trials.restore(state["side_trials"])
+        elif self._trials:
+            self._trials.assume_positive(state["contexts"])
 
     def inherit(self, state: State) -> None:
         """Take another run's tables, and keep this run's random streams."""
@@ -166,6 +187,8 @@ class QLearning(
             "streams": change.by_agent(state["streams"], self.streams),
             "last_row": self.last_row,
         }
+        if "side_trials" in state:
+            state = state | {"side_trials": side_trials.carried(state["side_trials"], change)}
         self.restore(state | own | {"rows": rows, "pool": pool})
 
     def report(self, results: Results) -> None:

@@ -2,7 +2,7 @@
 
 import math
 
-from wakegrid.controller import Bools, Floats, Floats2, Floats3, Ints, Ints2
+from wakegrid.controller import Bools, Floats, Floats3, Ints, Ints2
 from wakegrid.controller.arrays import Streams
 from wakegrid.controller.numerics import Record, Records, choose, in_place, inline, uniform
 
@@ -69,7 +69,8 @@ def learn_and_act(
     members: Ints,
     exponents: Floats,
     all_settings: Records[QSettings],
-    initial: Floats2,
+    initial: Floats3,
+    sides: Ints,
     streams: Streams,
     policy: Floats,
     actions: Ints,
@@ -77,7 +78,7 @@ def learn_and_act(
     """Returns how many rows of the pool are in use.
 
     `rows[agent, state]` is a row of `pool`, or 0 before the first visit. With no `members`,
-    every agent gets the sum of all rewards.
+    every agent gets the sum of all rewards. `initial` has the first values by side, from −1 to 1.
     """
     shared = 0.0 if len(members) else reward.sum()
     for agent in range(len(state)):
@@ -86,7 +87,7 @@ def learn_and_act(
             row = rows[agent, state[agent]] = used
             used += 1
             for action in range(len(policy)):
-                pool[row, VALUE, action] = initial[state[agent], action]
+                pool[row, VALUE, action] = initial[sides[agent] + 1, state[agent], action]
         total = shared
         for place in range(starts[agent], starts[agent + 1]):
             total += reward[members[place]]

@@ -28,18 +28,20 @@ from wakegrid.controller.api.results import Results
 from wakegrid.controller.arrays import Bools, Floats, Ints, State
 from wakegrid.controller.numerics import field_rows
 from wakegrid.plugins.task_parts import decay
+from wakegrid.plugins.task_parts.sides import HasSides, Sides
 from wakegrid.plugins.task_parts.window import Window
 from wakegrid.plugins.wind import readings as measured
 from wakegrid.plugins.wind.interface import (
     FEATURES,
     FREE_DIRECTION,
     FREE_SPEED,
+    RELATIVE_POWER,
     OffsetLimit,
     OffsetTable,
     SteeringTask,
 )
 from wakegrid.plugins.wind.signals import DIRECTION, HEADING, OFFSET, turbine_signals
-from wakegrid.plugins.wind.task import headings, kernels, policy
+from wakegrid.plugins.wind.task import headings, kernels, policy, sides
 from wakegrid.plugins.wind.task.figures import FarmFigures
 from wakegrid.plugins.wind.task.guarded_table import GuardedTable
 from wakegrid.plugins.wind.task.offset_limits import OffsetLimits
@@ -48,7 +50,6 @@ from wakegrid.sim_backends.wind.model.farm import load_farm
 from wakegrid.sim_backends.wind.model.wake_cone import wake_cones
 from wakegrid.sim_backends.wind.model.wakes import Wakes, wakes_for
 
-TRY_FIRST_DEG = 3  # ours: far enough to leave the power's dip at zero offset
 ASTRAY_DEG = 10.0  # a turbine's own yaw controller has a deadband of up to 8°
 SPEED_BINS = 1000  # a context is its direction bin times this, plus its speed bin
 
@@ -65,6 +66,7 @@ class Sector:
 class WakeSteering(
     Saved,
     SteeringTask,
+    HasSides,
     hooks.ExplainFile,
     hooks.Readback,
     hooks.Confine,
@@ -106,13 +108,12 @@ class WakeSteering(
         self._limits.add(options.offset_limits or ())
         self._astray_deg = measured.reachable_gap_deg(ASTRAY_DEG, self.command)
         scales = (options.max_offset_deg / 2, *[math.inf] * 3)  # the context carries the wind
-        # An aligned row has an optimum on each side, and the wake's rotation favours the positive.
-        nearby = np.flatnonzero((self.offsets_deg >= 0) & (self.offsets_deg < TRY_FIRST_DEG))
-        upward = tuple((state, kernels.STAY + 1) for state in nearby.tolist())
         shared = FEATURES[FREE_DIRECTION], FEATURES[FREE_SPEED]
         self.spaces = Spaces(
-            FEATURES, len(self.offsets_deg), 3, kernels.STAY, upward, scales, shared
+            FEATURES, len(self.offsets_deg), 3, kernels.STAY, scales=scales, shared=shared
         )
+        depth = min(math.ceil(sides.TRIAL_DEG / self._step_deg), self._steps_a_side)
+        self.sides = Sides(self._steps_a_side, depth, FEATURES[RELATIVE_POWER])
         turn_s = self._step_deg / options.yaw_rate_deg_s
         settle_s = turn_s if options.settle_s is None else options.settle_s
         angles = (DIRECTION, HEADING)
@@ -235,6 +236,14 @@ class WakeSteering(
     def add_offset_limits(self, limits: Sequence[OffsetLimit]) -> None:
         self._limits.add(limits)
 
+    def likely_sides(self, observation: Observation) -> tuple[Ints, Bools]:
+        direction, speed = observation.raw[[FREE_DIRECTION, FREE_SPEED], 0]
+        if math.isnan(direction + speed):
+            direction, speed = self._middle_of(observation.context)
+        # Above rated, a turbine that is waked may still steer.
+        bounds = self.offset_bounds(direction, np.minimum(speed, self.farm.rated_speed_ms))
+        return sides.likely_sides(self.farm, direction, *bounds)
+
     def confine(self, step: Step) -> bool:
         return self._limits.confine(step)
 
@@ -276,11 +285,15 @@ class WakeSteering(
             self._sectors[number] = Sector(number, np.flatnonzero(~waked.any(axis=0)), graph)
         return self._sectors[number]
 
+    def _middle_of(self, context: int) -> tuple[float, float]:
+        """The direction and the speed."""
+        sector, speed_bin = divmod(context, SPEED_BINS)
+        return sector * 360 / self.direction_bins, speed_bin * self._speed_bin_ms
+
     def _baseline(self, context: int) -> Floats:
         """Greedy power in the model. A constant in each context, so it moves no optimum."""
         if context not in self._baselines:
-            sector, speed_bin = divmod(context, SPEED_BINS)
-            direction, speed = sector * 360 / self.direction_bins, speed_bin * self._speed_bin_ms
+            direction, speed = self._middle_of(context)
             wind = np.array([[direction, speed, self.farm.turbulence_intensity]])
             power_w = self.model.powers(wind, self.command.neutral[None])[0]
             self._baselines[context] = power_w / self.unit_power_w(speed)
