@@ -18,10 +18,10 @@ class OffsetLimit(Options):
 
     turbines: list[str] | None = Field(default=None, min_length=1)
     """Left out: all."""
-    min_offset_deg: float = Field(default=-MAX_OFFSET_DEG, ge=-MAX_OFFSET_DEG, le=0)
-    """The furthest on the negative side. Left out: this entry does not limit that side."""
     max_offset_deg: float = Field(default=MAX_OFFSET_DEG, ge=0, le=MAX_OFFSET_DEG)
-    """The furthest on the positive side. Left out: this entry does not limit that side."""
+    """The furthest on the positive side, and on the negative one unless that has its own."""
+    min_offset_deg: float | None = Field(default=None, ge=-MAX_OFFSET_DEG, le=0)
+    """The furthest on the negative side."""
     from_deg: float = Field(default=0, ge=0, le=360)
     to_deg: float = Field(default=360, ge=0, le=360)
     """The sector of the site's wind direction runs clockwise, and may cross north."""
@@ -29,14 +29,18 @@ class OffsetLimit(Options):
     to_ms: float | None = Field(default=None, gt=0)
     """The band of the turbine's own wind speed. Left out: it has no upper end."""
 
+    @property
+    def low_deg(self) -> float:
+        return -self.max_offset_deg if self.min_offset_deg is None else self.min_offset_deg
+
     @model_validator(mode="after")
     def _limits_something(self) -> Self:
         if not self.model_fields_set & {"min_offset_deg", "max_offset_deg"}:
             raise ValueError("this limits nothing; give min_offset_deg, max_offset_deg or both")
         if self.to_ms is not None and self.to_ms <= self.from_ms:
             raise ValueError(f"to_ms is {self.to_ms:g}, and must be above from_ms")
-        if self.from_deg == self.to_deg:
-            raise ValueError("from_deg and to_deg are the same; for every direction, omit both")
+        if self.from_deg == self.to_deg or (self.from_deg, self.to_deg) == (360, 0):
+            raise ValueError("this sector has no width; for all directions, leave out both ends")
         return self
 
 

@@ -1,12 +1,13 @@
 """Which turbines would steer only for turbines that are stopped or curtailed."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
-from wakegrid.controller import Bools, Floats, Floats2, Ints, Step
+from wakegrid.controller import Bools, Floats, Floats2, Ints, Portable, Step
 from wakegrid.controller.numerics import Record, Records, in_place
-from wakegrid.plugins.wind.readings import is_curtailed, is_stopped, mean_direction
+from wakegrid.plugins.wind.readings import is_curtailed, is_limited, is_stopped, mean_direction
 from wakegrid.plugins.wind.signals import LIMIT, POWER, SPEED, STATUS
 from wakegrid.plugins.wind.wake_pairs import wake_pairs
 from wakegrid.sim_backends.wind.model.farm import Farm
@@ -16,6 +17,8 @@ SCATTER_RAD = math.radians(3)  # of the direction
 # Of `WakePairs.deficit`, summed over the turbines that run: less repays no offset.
 LEAST_DEFICIT = 0.15
 STARTING_MS = 0.5  # above the lowest speed with power, a turbine may still be starting
+# Of its limit. The wake that comes back when steering ends must not count as the curtailment's end.
+RELEASE_SHARE = 0.4
 
 
 class Turbine(Record):
@@ -23,7 +26,10 @@ class Turbine(Record):
     running_ms: float  # from this wind on, it should make power
 
 
-class Outages:
+class Outages(Portable):
+    saved = ("curtailed", "any_out")
+    agent_axes: ClassVar = {"curtailed": -1}
+
     def __init__(self, farm: Farm) -> None:
         self._farm, count = farm, len(farm.names)
         cut_in_ms = np.array(
@@ -32,14 +38,14 @@ class Outages:
         self._turbines = Turbine.array(
             count, rated_w=farm.rated_power_w, running_ms=cut_in_ms + STARTING_MS
         )
-        self._out, self._in_vain = np.zeros((2, count), dtype=np.bool_)
+        self.curtailed, self._out, self._in_vain = np.zeros((3, count), dtype=np.bool_)
+        self.any_out = False
         self._wakes: dict[int, tuple[Ints, Ints, Floats]] = {}  # by sector
 
     def steering_in_vain(self, step: Step) -> Bools | None:
         """None if there are no such turbines."""
-        if not _find_out(step.readings, self._turbines, self._out):
-            return None
-        if math.isnan(direction_deg := mean_direction(step.readings)):
+        self.any_out = _find_out(step.readings, self._turbines, self.curtailed, self._out)
+        if not self.any_out or math.isnan(direction_deg := mean_direction(step.readings)):
             return None
         sector = round(direction_deg * SECTORS / 360) % SECTORS
         if sector not in self._wakes:
@@ -51,15 +57,16 @@ class Outages:
 
 
 @in_place
-def _find_out(readings: Floats2, turbines: Records[Turbine], out: Bools) -> bool:
+def _find_out(readings: Floats2, turbines: Records[Turbine], curtailed: Bools, out: Bools) -> bool:
     """A turbine that only lacks wind is not out: steering a wake off it may start it."""
     found = False
     for each in range(len(out)):
         own, status = turbines[each], readings[STATUS, each]
         becalmed = readings[SPEED, each] < own.running_ms and (status == 1 or math.isnan(status))
-        out[each] = (is_stopped(readings, each) and not becalmed) or is_curtailed(
-            readings[LIMIT, each], own.rated_w, readings[POWER, each]
-        )
+        limit_w, power_w = readings[LIMIT, each], readings[POWER, each]
+        still = is_limited(limit_w, own.rated_w) and not power_w < RELEASE_SHARE * limit_w
+        curtailed[each] = is_curtailed(limit_w, own.rated_w, power_w) or (curtailed[each] and still)
+        out[each] = curtailed[each] or (is_stopped(readings, each) and not becalmed)
         found |= out[each]
     return found
 

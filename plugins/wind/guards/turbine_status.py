@@ -48,7 +48,7 @@ class TurbineStatus(Portable, Inspector):
         follow_within_s: float = Field(600, ge=0, le=604_800)
         """How long that gap may last."""
 
-    saved = added = ("record",)
+    saved = added = ("record", "outages")
     agent_axes: ClassVar = {"record": -1}
 
     def __init__(self, options: Options, setup: Setup) -> None:
@@ -62,11 +62,11 @@ class TurbineStatus(Portable, Inspector):
         self._following = Following.array(count)
         self.record = field_rows(self._following)
         learner = setup.learner
-        exempt = hooks.offers(learner, hooks.PlansForOutages) and learner.plans_for_outages
-        self._outages = None if exempt else Outages(farm)
+        self._exempt = hooks.offers(learner, hooks.PlansForOutages) and learner.plans_for_outages
+        self.outages = Outages(farm)
 
     def inspect(self, step: Step, trip: Trip) -> None:
-        if _judge(
+        found = _judge(
             step.readings,
             step.previous,
             step.applied,
@@ -75,10 +75,13 @@ class TurbineStatus(Portable, Inspector):
             self._timing,
             self._following,
             self._verdict,
-        ):
+        )
+        if found:
             trip_each(self._verdict, _REASONS, trip)
-            if self._outages and (idle := self._outages.steering_in_vain(step)) is not None:
-                trip(idle, Response.SAFE, _NONE_TO_STEER_FOR)
+        if (found or self.outages.any_out) and not self._exempt:
+            in_vain = self.outages.steering_in_vain(step)
+            if in_vain is not None:
+                trip(in_vain, Response.SAFE, _NONE_TO_STEER_FOR)
 
 
 @in_place

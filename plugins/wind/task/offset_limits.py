@@ -56,7 +56,7 @@ class OffsetLimits:
         flat = [limit for own in self._by_turbine for limit in own]
         self._rules = Rule.array(
             len(flat),
-            low_deg=[each.min_offset_deg for each in flat],
+            low_deg=[each.low_deg for each in flat],
             high_deg=[each.max_offset_deg for each in flat],
             from_deg=[each.from_deg for each in flat],
             width_deg=[(each.to_deg - each.from_deg) % 360 or 360 for each in flat],
