@@ -15,7 +15,7 @@ from wakegrid.plugins.wind.signals import DIRECTION
 
 PARAMETERS = (
     Parameter("north error beyond the farm's, °", 20.0, 0.1),
-    *(Parameter("turn, °", width, 0.2) for width in np.repeat([1.0, 2.0, 0.7, 1.0], 2)),
+    *(Parameter("turn, °", width, 0.1) for width in np.repeat([1.0, 3.5, 0.5, 0.5], 2)),
 )
 RELATIVE_NORTH = 0
 NOISE_DEG = 3.0  # of a ten-minute mean

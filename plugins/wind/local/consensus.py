@@ -151,6 +151,7 @@ def cast_votes(
         share = math.exp(vote.predicted)
         own_ms, memory = wind.speed_ms * share, memories[turbine]
         vote.noise = evidence.noise_of(layout, turbine, own_ms, slopes.own, memory)
+        vote.noise += evidence.doubt_of(flow, turbine, beliefs, slopes).total
         if readings[signals.SPEED, turbine] > 0:
             measured_ms, shares = measured_ms + readings[signals.SPEED, turbine], shares + share
     return measured_ms / shares if shares else wind.speed_ms
@@ -160,21 +161,19 @@ def cast_votes(
 def count_votes(
     layout: Layout, flow: Flow, votes: Records[Vote], share: float, weather: Weather, wind: Wind
 ) -> bool:
-    """Fit the free stream and the turbulence, if enough of the powers tell them.
+    """Fit the free stream and the turbulence, from the anemometers' wind, if the powers tell them.
 
-    The second round chooses the voters by what they should show, so that their noise does not.
+    Voters are chosen by what they should show, so that their noise does not choose them. In the
+    second round, those that are far from the first count less.
     """
-    log_speed = more = 0.0
+    log_speed, more = math.log(max(wind.speed_ms, 1.0)), 0.0
     for again in range(2):
         total = mixed = pull = mixed_pull = 0.0
-        squares, voters, running = 1 / weather.turbulence_variance / share, 0, 0
+        squares, voters = 1 / weather.turbulence_variance / share, 0
         for turbine, vote in enumerate(votes):
             shown_ms = flow.rotors[turbine].shown_ms
-            if not shown_ms > 0:
-                continue
-            running += 1
-            judged_ms = math.exp(log_speed + vote.predicted) if again else shown_ms
-            if not evidence.tells(layout, turbine, judged_ms):
+            expected_ms = math.exp(log_speed + vote.predicted)
+            if not (shown_ms > 0 and evidence.tells(layout, turbine, expected_ms)):
                 continue
             value, slope = math.log(shown_ms) - vote.predicted, vote.by_turbulence
             excess = again * abs(value - log_speed - slope * more) / math.sqrt(vote.noise)
@@ -182,7 +181,7 @@ def count_votes(
             total, mixed, squares = total + weight, mixed + weight * slope, squares + weight * slope**2
             pull, mixed_pull = pull + weight * value, mixed_pull + weight * slope * value
             voters += 1
-        if voters < max(2, running / 2):
+        if voters < 2:
             return False
         determinant = total * squares - mixed**2
         log_speed = (squares * pull - mixed * mixed_pull) / determinant

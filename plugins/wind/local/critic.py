@@ -11,11 +11,10 @@ from typing import NamedTuple
 from wakegrid.controller import Floats, Floats2
 from wakegrid.controller.numerics import inline
 from wakegrid.plugins.wind.local import parameters as p
-from wakegrid.plugins.wind.local.flow import WEAKENING, Flow, Rotor, Wake, Wind
+from wakegrid.plugins.wind.local.flow import MOST_DEFICIT, WEAKENING, Flow, Rotor, Wake, Wind
 from wakegrid.plugins.wind.local.kalman import Beliefs, dot
 from wakegrid.plugins.wind.local.layout import Layout
 
-MOST_DEFICIT = 0.85
 MOST_LOG_FACTOR = 1.5
 MOST_OFFSET_DEG = 60.0
 

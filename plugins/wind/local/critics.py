@@ -146,9 +146,9 @@ class Critics(Saved):
         self.pooled_mean[:] = belief.mean
         self.pooled_covariance[:] = belief.covariance + np.diag(added[SHARED])
 
-    def unsteered(self, wind: Records[Wind], shares: Floats) -> None:
+    def unsteered(self, wind: Records[Wind], free_ms: Floats, shares: Floats) -> None:
         """Each turbine's share of that wind in the farm file, with all running and none steering."""
-        kernels.unsteered_winds(self.arrays, wind, shares)
+        kernels.unsteered_winds(self.arrays, wind, free_ms, shares)
 
     def state(self) -> State:
         names = ("source", "receiver", "distance_m", "bearing_deg")

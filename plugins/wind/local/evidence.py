@@ -18,6 +18,7 @@ NOISE, WAKE_NOISE, DIRECTION_NOISE_DEG = 0.022, 0.15, 1.0
 NOISE_SAMPLES, LEAST_NOISE_FACTOR = 300, 0.25  # over which a turbine learns its own noise
 DEPTH_PER_TURBULENCE, WIDTH_PER_TURBULENCE = -0.45, 0.25  # exponents, for a Gaussian wake at 6 D
 MOST_LEVERAGE = 0.75
+NEGLIGIBLE = 1e-4  # of the wind: a wake that takes less teaches nothing about its pair
 MOVED_DEG, ASTRAY_DEG = 5.0, 45.0
 PROFILE_BINS = 180
 SUM, WEIGHT = range(2)  # in a profile
@@ -35,6 +36,13 @@ class Memory(Record):
     samples: float
 
 
+class Doubt(NamedTuple):
+    """The variance of a prediction."""
+
+    total: float
+    of_pairs: float  # the part that remains if the turbine's other parameters are given
+
+
 class Evidence(NamedTuple):
     memories: Records[Memory]
     profiles: Floats3  # by sum or weight, direction and turbine: its log wind over the farm's
@@ -42,7 +50,9 @@ class Evidence(NamedTuple):
 
 
 @inline
-def read_rotors(layout: Layout, readings: Floats2, memories: Records[Memory], flow: Flow) -> None:
+def read_rotors(
+    layout: Layout, wind: Wind, readings: Floats2, memories: Records[Memory], flow: Flow
+) -> None:
     """What is not reported is taken to be as it last was."""
     for number, rotor in enumerate(flow.rotors):
         turbine, memory = layout.turbines[number], memories[number]
@@ -60,6 +70,11 @@ def read_rotors(layout: Layout, readings: Floats2, memories: Records[Memory], fl
                 rotor.shown_ms = speed_for(layout.curves, turbine, power_w)
         known_deg = memory.offset_deg if math.isnan(offset_deg) else offset_deg
         set_offset(rotor, min(max(known_deg, -ASTRAY_DEG), ASTRAY_DEG))
+        rotor.own_ms = readings[signals.SPEED, number]
+        if rotor.shown_ms < turbine.highest_ms and not rotor.own_ms > 1.2 * turbine.highest_ms:
+            rotor.own_ms = rotor.shown_ms * (1 + turbine.yaw_loss / 6 * rotor.sine**2)
+        elif math.isnan(rotor.own_ms):
+            rotor.own_ms = wind.speed_ms
 
 
 @inline
@@ -100,6 +115,21 @@ def slope_in_turbulence(own: Floats) -> float:
 
 
 @inline
+def doubt_of(flow: Flow, turbine: int, beliefs: Beliefs, slopes: Slopes) -> Doubt:
+    """Adds to the turbine's own slopes what passes through the pairs' links, as `_update` needs."""
+    rotor, of_pairs = flow.rotors[turbine], 0.0
+    for place in range(rotor.last_wake - rotor.first_wake):
+        pair, by_pair = flow.wakes[rotor.first_wake + place].pair, slopes.pairs[place]
+        if abs(by_pair[p.PAIR_DEPTH]) > NEGLIGIBLE:
+            product = slopes.scratch[: len(by_pair)]
+            of_pairs += kalman.variance_along(beliefs.pair_covariance[pair], by_pair, product)
+            for row, slope in enumerate(by_pair):
+                add_scaled(slopes.own, slope, beliefs.pair_links[pair, row])
+    of_own = kalman.variance_along(beliefs.covariance[turbine], slopes.own, slopes.scratch)
+    return Doubt(of_own + of_pairs, of_pairs)
+
+
+@inline
 def learn(
     layout: Layout,
     wind: Wind,
@@ -123,9 +153,16 @@ def learn(
             _add_to_profile(layout, wind, flow, turbine, shown, share, evidence.profiles)
         if tells(layout, turbine, expected_ms) and _settled(flow, turbine, settle_s, evidence):
             noise = noise_of(layout, turbine, expected_ms, slopes.own, memory)
-            apart = 1 - _leverage(wind, slope_in_turbulence(slopes.own), noise)
-            residual, noise = (shown - predicted) / apart, noise / apart
-            _update(flow, turbine, residual, noise, share, beliefs, evidence, slopes)
+            by_turbulence = slope_in_turbulence(slopes.own)
+            by_sensor = slopes.own[p.VANE], slopes.own[p.LEVEL], slopes.own[p.NORTH]
+            doubt = doubt_of(flow, turbine, beliefs, slopes)
+            apart = 1 - _leverage(wind, by_turbulence, noise + doubt.total)
+            residual, expected = (shown - predicted) / apart, (noise + doubt.total) / apart
+            _learn_noise(residual**2 / expected, share, memory)
+            for sensor, slope in enumerate(by_sensor, alarms.VANE):
+                alarms.watch(evidence.alarms[turbine, sensor], sensor, slope, residual, expected, share)
+            noise = kalman.tempered(expected - doubt.total, doubt.total, residual) / share
+            _update(flow, turbine, residual, noise, doubt, beliefs, slopes)
 
 
 @inline
@@ -157,39 +194,24 @@ def _add_to_profile(
 
 
 @inline
+def _learn_noise(surprise: float, share: float, memory: Memory) -> None:
+    """`surprise` is the residual's square over its expected value."""
+    factor = memory.noise_factor * (1 + share / NOISE_SAMPLES * (min(surprise, 9.0) - 1))
+    memory.noise_factor, memory.samples = max(factor, LEAST_NOISE_FACTOR), memory.samples + share
+
+
+@inline
 def _update(
-    flow: Flow,
-    turbine: int,
-    residual: float,
-    noise: float,
-    share: float,
-    beliefs: Beliefs,
-    evidence: Evidence,
-    slopes: Slopes,
+    flow: Flow, turbine: int, residual: float, noise: float, doubt: Doubt, beliefs: Beliefs, slopes: Slopes
 ) -> None:
-    rotor, mean, own = flow.rotors[turbine], beliefs.mean[turbine], slopes.own
-    by_north, by_vane, of_pairs = own[p.NORTH], own[p.VANE], 0.0
+    rotor, mean = flow.rotors[turbine], beliefs.mean[turbine]
+    unexplained, given_own = residual + dot(slopes.own, mean), noise + doubt.of_pairs
+    kalman.correct(mean, beliefs.covariance[turbine], slopes.scratch, residual, noise + doubt.total)
     for place in range(rotor.last_wake - rotor.first_wake):
         pair, by_pair = flow.wakes[rotor.first_wake + place].pair, slopes.pairs[place]
-        product = slopes.scratch[: len(by_pair)]
-        of_pairs += kalman.variance_along(beliefs.pair_covariance[pair], by_pair, product)
-        for row, slope in enumerate(by_pair):
-            add_scaled(own, slope, beliefs.pair_links[pair, row])
-    of_own = kalman.variance_along(beliefs.covariance[turbine], own, slopes.scratch)
-    memory, expected = evidence.memories[turbine], noise + of_pairs + of_own
-    surprise = min(residual**2 / expected, 9.0)
-    memory.noise_factor *= 1 + share / NOISE_SAMPLES * (surprise - 1)
-    memory.noise_factor = max(memory.noise_factor, LEAST_NOISE_FACTOR)
-    memory.samples += share
-    for sensor, slope in ((alarms.WAKES, by_north), (alarms.VANE, by_vane), (alarms.POWER, 1.0)):
-        alarms.watch(evidence.alarms[turbine, sensor], sensor, slope, residual, expected, share)
-    given_own = kalman.tempered(noise, of_pairs + of_own, residual) / share + of_pairs
-    unexplained = residual + dot(own, mean)
-    kalman.correct(mean, beliefs.covariance[turbine], slopes.scratch, residual, given_own + of_own)
-    for place in range(rotor.last_wake - rotor.first_wake):
-        pair, by_pair = flow.wakes[rotor.first_wake + place].pair, slopes.pairs[place]
-        product, covariance = slopes.scratch[: len(by_pair)], beliefs.pair_covariance[pair]
-        kalman.variance_along(covariance, by_pair, product)
-        for row, gain in enumerate(product):
-            add_scaled(beliefs.pair_links[pair, row], -gain / given_own, own)
-        kalman.correct(beliefs.pair_base[pair], covariance, product, unexplained, given_own)
+        if abs(by_pair[p.PAIR_DEPTH]) > NEGLIGIBLE:
+            product, covariance = slopes.scratch[: len(by_pair)], beliefs.pair_covariance[pair]
+            kalman.variance_along(covariance, by_pair, product)
+            for row, gain in enumerate(product):
+                add_scaled(beliefs.pair_links[pair, row], -gain / given_own, slopes.own)
+            kalman.correct(beliefs.pair_base[pair], covariance, product, unexplained, given_own)

@@ -17,6 +17,7 @@ USUAL_OFFSET_RAD = math.radians(20)
 WEAKENING = 1.0  # an offset weakens a wake by this times its sine squared, as a log factor
 ADDED_TURBULENCE, HALF_WAKED = 0.11, 0.08  # in a deep wake; the deficit that adds half of that
 VORTEX_WIDTH_D, VORTEX_LIFE_D = 0.8, 25.0  # of the cross-flow behind a turbine with an offset
+MOST_DEFICIT = 0.85
 NONE = -1
 
 
@@ -45,6 +46,7 @@ class Rotor(Record):
     loading: float  # the share of its usual thrust: 0 when stopped
     counts: bool  # would it make more in more wind?
     shown_ms: float  # the wind that its power shows, or NaN
+    own_ms: float  # the wind that reaches it
     thrust: float
     waked: float  # from 0 in free wind towards 1
     inherited_skew: float  # from the turbines ahead
@@ -97,25 +99,22 @@ def fill_harmonics(direction_deg: float, harmonics: Floats) -> None:
 
 @inline
 def trace(layout: Layout, wind: Wind, flow: Flow) -> None:
-    """Find the wakes for the rotors' offsets and loadings.
+    """Find the wakes for the rotors' offsets and thrusts.
 
-    A turbine's own wind is estimated from wakes of free-standing turbines, so that a wake depends
-    on nothing beyond its source's sources.
+    How far a turbine is waked is judged without the turbulence that wakes add, so that a wake
+    depends on nothing beyond its source's sources.
     """
     fill_harmonics(wind.direction_deg, flow.harmonics)
     _find_wakes(layout, wind.direction_deg - wind.north_deg, flow)
     for number, rotor in enumerate(flow.rotors):
-        squares = 0.0
+        turbine = layout.turbines[number]
+        rotor.thrust = rotor.loading * at_speed(layout.curves, turbine, THRUST, rotor.own_ms)
+    for rotor in flow.rotors:
         for place in range(rotor.first_wake, rotor.last_wake):
             wake = flow.wakes[place]
-            source = flow.rotors[wake.source]
-            free = at_speed(layout.curves, layout.turbines[wake.source], THRUST, wind.speed_ms)
-            _size(layout, wake, source.loading * free, wind.turbulence)
-            squares += file_deficit(wake, source) ** 2
-        deficit = min(math.sqrt(squares), 0.9)
-        rotor.waked, turbine = deficit / (deficit + HALF_WAKED), layout.turbines[number]
-        own_ms = wind.speed_ms * (1 - deficit)
-        rotor.thrust = rotor.loading * at_speed(layout.curves, turbine, THRUST, own_ms)
+            _size(layout, wake, flow.rotors[wake.source].thrust, wind.turbulence)
+        deficit = file_deficit(flow, rotor)
+        rotor.waked = deficit / (deficit + HALF_WAKED)
     for place in range(flow.rotors[len(flow.rotors) - 1].last_wake):
         wake = flow.wakes[place]
         source = flow.rotors[wake.source]
@@ -135,9 +134,14 @@ def inherit_skews(flow: Flow) -> None:
 
 
 @inline
-def file_deficit(wake: Wake, source: Rotor) -> float:
-    miss = (wake.across_m + wake.file_bend_m * source.skew) / wake.file_width_m
-    return wake.file_depth * math.exp(-WEAKENING * source.sine**2 - 0.5 * miss * miss)
+def file_deficit(flow: Flow, rotor: Rotor) -> float:
+    squares = 0.0
+    for place in range(rotor.first_wake, rotor.last_wake):
+        wake = flow.wakes[place]
+        source = flow.rotors[wake.source]
+        miss = (wake.across_m + wake.file_bend_m * source.skew) / wake.file_width_m
+        squares += wake.file_depth**2 * math.exp(-2 * WEAKENING * source.sine**2 - miss * miss)
+    return min(math.sqrt(squares), MOST_DEFICIT)
 
 
 @inline

@@ -1,7 +1,5 @@
 """The learners' compiled steps. They take plain tuples, which numba reads fastest."""
 
-import math
-
 from wakegrid.controller import Bools, Floats, Floats2
 from wakegrid.controller.numerics import Records, jit_in_place
 from wakegrid.plugins.wind.local import actor, alarms, compass, consensus, evidence
@@ -45,17 +43,15 @@ def agree(
     weather, wind = weathers[0], winds[0]
     consensus.follow_direction(latest_deg, period_s, filter_share, weather, wind, layout.tune)
     wind.north_deg, wind.speed_ms = consensus.agree_on_north(beliefs), rough_ms
-    evidence.read_rotors(layout, readings, memories, flow)
+    evidence.read_rotors(layout, wind, readings, memories, flow)
     if consensus.reports_turbulence(readings):
         consensus.set_turbulence(layout, weather, wind)
         trace_wakes(critics[0], winds, critics[1])  # to know which turbines are in free wind
     consensus.expect_turbulence(layout, readings, flow, period_s, weather, wind)
     trace_wakes(critics[0], winds, critics[1])
-    measured_ms = consensus.cast_votes(layout, wind, flow, readings, beliefs, memories, slopes, votes)
+    wind.speed_ms = consensus.cast_votes(layout, wind, flow, readings, beliefs, memories, slopes, votes)
     share = min(period_s / consensus.SAMPLE_S, 1.0)
     wind.telling = consensus.count_votes(layout, flow, votes, share, weather, wind)
-    if not wind.telling:
-        wind.speed_ms = measured_ms
 
 
 @jit_in_place
@@ -73,7 +69,7 @@ def learn(
     layout, flow, beliefs = Layout(*critics[0]), Flow(*critics[1]), Beliefs(*critics[2])
     kept, slopes, wind = Evidence(*critics[3]), Slopes(*critics[4]), winds[0]
     share = min(period_s / consensus.SAMPLE_S, 1.0)
-    evidence.read_rotors(layout, readings, kept.memories, flow)
+    evidence.read_rotors(layout, wind, readings, kept.memories, flow)
     evidence.remember(flow, period_s, kept.memories)
     trace_wakes(critics[0], winds, critics[1])
     if not learning:
@@ -98,15 +94,14 @@ def plan(critics: Critics, plans: tuple, winds: Records[Wind], degree_price: flo
 
 
 @jit_in_place
-def unsteered_winds(critics: Critics, winds: Records[Wind], shares: Floats) -> None:
-    """Trace the flow with every turbine running and at zero. Gives their shares of the wind."""
+def unsteered_winds(critics: Critics, winds: Records[Wind], free_ms: Floats, shares: Floats) -> None:
+    """Trace the flow with all running and at zero. Gives the share of `free_ms` that each keeps."""
     flow = Flow(*critics[1])
-    for rotor in flow.rotors:
-        rotor.loading, rotor.counts = 1.0, True
-        set_offset(rotor, 0.0)
-    trace_wakes(critics[0], winds, critics[1])
-    for turbine, rotor in enumerate(flow.rotors):
-        squares = 0.0
-        for place in range(rotor.first_wake, rotor.last_wake):
-            squares += file_deficit(flow.wakes[place], rotor) ** 2
-        shares[turbine] = 1 - min(math.sqrt(squares), 0.9)
+    shares[:] = 1.0
+    for _ in range(2):
+        for turbine, rotor in enumerate(flow.rotors):
+            rotor.loading, rotor.counts, rotor.own_ms = 1.0, True, free_ms[turbine] * shares[turbine]
+            set_offset(rotor, 0.0)
+        trace_wakes(critics[0], winds, critics[1])
+        for turbine, rotor in enumerate(flow.rotors):
+            shares[turbine] = 1 - file_deficit(flow, rotor)

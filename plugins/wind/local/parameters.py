@@ -59,7 +59,7 @@ OWN = (
     Parameter("deflection, share", 0.08, 0.5),
     Parameter("yaw loss, added exponent", 0.08, 0.5),
     Parameter("vane error, °", 2.5, 0.25),
-    Parameter("level, log factor", 0.04, 0.25),
+    Parameter("level, log factor", 0.12, 0.06),
     Parameter("level by wind speed, exponent", 0.02, 0.25),
 )
 OWN_NORTH, OWN_DEPTH, OWN_DEFLECTION, OWN_YAW_LOSS, VANE, LEVEL, LEVEL_BY_SPEED, SPEED_UP = range(
@@ -67,14 +67,14 @@ OWN_NORTH, OWN_DEPTH, OWN_DEFLECTION, OWN_YAW_LOSS, VANE, LEVEL, LEVEL_BY_SPEED,
 )
 # From SPEED_UP on come the cosine and the sine of each multiple of the direction.
 HARMONICS = tuple(
-    Parameter("speed-up, log factor", width, 0.1)
-    for width in np.repeat([0.02, 0.03, 0.012, 0.012, 0.006, 0.006], 2)
+    Parameter("speed-up, log factor", width, 0.04)
+    for width in np.repeat([0.04, 0.06, 0.012, 0.01, 0.005, 0.004], 2)
 )
 PARAMETERS = (*SHARED, *OWN, *HARMONICS)
 
 # And a turbine has these for each turbine that can wake it.
 OF_A_PAIR = (
-    Parameter("where the wake lies, °", 2.0, 0.2),
+    Parameter("where the wake lies, °", 2.5, 0.15),
     Parameter("its depth, log factor", 0.15, 0.2),
     Parameter("its width, log factor", 0.07, 0.2),
 )

@@ -15,8 +15,12 @@ from wakegrid.plugins.wind.local.evidence import PROFILE_BINS, SUM, WEIGHT
 from wakegrid.plugins.wind.local.flow import Wind
 
 TURNS_DEG = np.linspace(0, 360, PROFILE_BINS, endpoint=False)
-# A sample's noise, and what terrain adds to each of several neighbouring bins, as shares of the wind.
-NOISE, TERRAIN, ALIKE_BINS = 0.04, 0.05, 8
+# A sample's noise, and the model's error in each of several alike bins, as shares of the wind.
+NOISE, MODEL_ERROR, ALIKE_BINS = 0.04, 0.04, 5
+_ANGLES = np.radians(TURNS_DEG)
+# The shapes that terrain gives a turbine's wind, by direction, and how large each may be.
+SHAPES = np.array([np.ones(PROFILE_BINS), *(f(n * _ANGLES) for n in (1, 2) for f in (np.cos, np.sin))])
+SHAPE_WIDTHS = np.array([0.15, 0.07, 0.07, 0.08, 0.08])
 DEPTHS = 0.4, 1.2  # how much of the farm file's wakes a site may show
 FAR_CHANCE = 0.1  # before any evidence, that north is not near where it is thought to be
 TURBULENCE = 0.09  # usual ashore, and between what farm files state
@@ -35,7 +39,7 @@ def file_profiles(critics: Critics) -> Floats2:
     shares = np.zeros((PROFILE_BINS, len(critics.mean)))
     for direction_deg, row in zip(TURNS_DEG, shares, strict=True):
         wind["direction_deg"] = direction_deg
-        critics.unsteered(wind, row)
+        critics.unsteered(wind, np.full(len(row), speed_ms), row)
     return np.log(shares)
 
 
@@ -52,15 +56,20 @@ def search(profiles: Floats3, expected: Floats2, thought_deg: float, near_deg: f
 
 
 def _log_likelihoods(profiles: Floats3, expected: Floats2) -> Floats:
-    """By turn. Each direction has a free stream of its own, and the wakes one depth."""
-    seen = np.flatnonzero(profiles[WEIGHT].sum(axis=1) > 1e-3)
-    sums, counts = profiles[:, seen]
-    weights = counts / (NOISE**2 + ALIKE_BINS * TERRAIN**2 * counts)
-    shown, total = sums / np.maximum(counts, 1e-12), weights.sum(axis=1, keepdims=True)
-    shown -= (weights * shown).sum(axis=1, keepdims=True) / total
-    agreement = (weights * shown) @ expected.T  # by measured and true direction
-    size = weights @ (expected**2).T - (weights @ expected.T) ** 2 / total
-    true = (seen[:, None] - np.arange(PROFILE_BINS)) % PROFILE_BINS
-    agreement, size = (np.take_along_axis(each, true, 1).sum(axis=0) for each in (agreement, size))
+    """By turn, with each turbine's speed-up integrated out, and one depth for all wakes."""
+    sums, counts = profiles.swapaxes(1, 2)
+    weights = counts / (NOISE**2 + ALIKE_BINS * MODEL_ERROR**2 * counts)
+    shown, weighted = sums / np.maximum(counts, 1e-12), weights[:, None] * SHAPES
+    covariance = np.linalg.inv(weighted @ SHAPES.T + np.diag(SHAPE_WIDTHS**-2))
+    shown -= (covariance @ (weighted @ shown[..., None]))[..., 0] @ SHAPES
+    agreement = _by_turn(weights * shown, expected.T).sum(axis=0)
+    like_terrain = _by_turn(weighted, expected.T[:, None])
+    size = _by_turn(weights, expected.T**2).sum(axis=0)
+    size -= (like_terrain * (covariance @ like_terrain)).sum(axis=(0, 1))
     depth = np.clip(agreement / np.maximum(size, 1e-12), *DEPTHS)
     return depth * agreement - depth**2 * size / 2
+
+
+def _by_turn(measured: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """The sum of their product along the last axis, for each turn of `true`."""
+    return np.fft.irfft(np.fft.rfft(measured) * np.fft.rfft(true).conj())
