@@ -296,6 +296,11 @@ class Inherit(Protocol):
         """Replaces `restore` under `--from`."""
 
 
+class Snapshot(Protocol):
+    def snapshot(self) -> Learner:
+        """A copy, from which a run on devices makes its policy table off the loop."""
+
+
 class FitsTheSite(Protocol):
     fits_the_site: bool  # it measures the site's sensors, so devices inherit no rehearsal
 

@@ -1,7 +1,7 @@
 """Typed options: the base class for a block of the site file, and its error messages."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, ClassVar, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -20,7 +20,12 @@ from wakegrid.controller.inputs.yaml_file import Document
 
 
 class Options(BaseModel):
-    """Subclass with annotated fields. Unknown keys are refused, with the nearest valid one."""
+    """Subclass with annotated fields. Unknown keys are refused, with the nearest valid one.
+
+    A key in `retired` has lost its meaning. Stored runs name it, so it is accepted, with a note.
+    """
+
+    retired: ClassVar[tuple[str, ...]] = ()
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
@@ -29,6 +34,8 @@ class Options(BaseModel):
     @model_validator(mode="wrap")
     @classmethod
     def _name_nearest_keys(cls, data: object, handler: ModelWrapValidatorHandler[Self]) -> Self:
+        if isinstance(data, dict):
+            data = {key: value for key, value in data.items() if key not in cls.retired}
         try:
             return handler(data)
         except ValidationError as error:

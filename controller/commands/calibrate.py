@@ -43,7 +43,8 @@ def calibrate(
         raise InputError(f"{loaded.learner.where}: {loaded.learner.kind} can keep no calibration")
     learner.adopt(advisor.calibrate(Path(scada)).prior)
     results = Results(title=f"{loaded.document.path.stem}: calibrated from {Path(scada).name}")
-    PartHooks(advisor).report(results)
+    for part in (learner, PartHooks(advisor)):
+        part.report(results)
     results.figures = plain(results.figures)
     manifest = {
         "agents": list(setup.agents),

@@ -21,7 +21,7 @@ def check(site: str | Path, overrides: Mapping[str, Any] | None = None) -> Resul
     loaded = load_site(site, overrides)
     with closing(assemble(loaded, Setup(loaded.settings.period_s))) as parts:
         guards = ", ".join(["range", "rate", *(guard.kind for guard in loaded.guards)])
-        results = Results(title=str(site))
+        results = Results(title=str(site), notes=loaded.notes())
         results.headlines.append(
             f"{len(parts.task.agents)} agents run {loaded.learner.kind} on {loaded.task.kind} "
             f"against {loaded.plant.kind}, every {loaded.settings.period_s:g} s. Guards: {guards}."

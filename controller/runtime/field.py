@@ -205,14 +205,25 @@ class FieldRun(Driver):
         """Lets `report` and `export` work on a run that goes on for months."""
         if not self._period_s or self.loop.failure:
             return
+        parts = self._parts
+        snapshot, policy_table = parts.learner_hooks.snapshot, parts.task_hooks.policy_table
         try:
             results = gather(self, OBSERVERS_SHARE * self._period_s)
-            table = self._parts.task_hooks.policy_table(self._parts.learner)
+            copy, table = (snapshot(), None) if snapshot else (None, policy_table(parts.learner))
         except Exception:  # a report is no reason to stop controlling
-            self._parts.setup.log.exception("report_failed")
+            parts.setup.log.exception("report_failed")
             return
+
+        def write() -> None:
+            try:
+                guarded = parts.guarded(table if copy is None else policy_table(copy))
+            except Exception:
+                parts.setup.log.exception("report_failed")
+            else:
+                store(self._folder, results, guarded)
+
         self.reports += 1
-        self._record.later(lambda: store(self._folder, results, self._parts.guarded(table)))
+        self._record.later(write)
 
     def timing(self) -> dict[str, float]:
         if not self._cadence:

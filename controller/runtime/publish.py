@@ -23,7 +23,7 @@ def title(site: Site) -> str:
 def gather(driver: Driver, observers_s: float = REPORT_WAIT_S) -> Results:
     """In real time, the observers have `observers_s` between them."""
     loop, parts, site = driver.loop, driver.loop.parts, driver.loop.parts.site
-    results = Results(title=title(site))
+    results = Results(title=title(site), notes=site.notes())
     results.figures |= {
         "steps": loop.step.index,
         "agents": len(parts.task.agents),

@@ -6,7 +6,7 @@ from typing import Any
 from wakegrid.controller.api import Change, InputError, Meanings, State, Stateful
 from wakegrid.controller.runtime.loop import Loop
 from wakegrid.controller.site.assembly import Parts
-from wakegrid.controller.site.identity import differences, identity
+from wakegrid.controller.site.identity import differences, identity, without_retired
 from wakegrid.controller.site.resolved_hooks import PartHooks
 from wakegrid.controller.site.transfer import (
     AGENT_COUNT,
@@ -73,18 +73,18 @@ def restore(loop: Loop, folder: RunFolder, state: State, now: Facts) -> Edit | N
     if state:
         afresh = _not_inherited(parts, folder, before, now)
         state = {name: each for name, each in state.items() if name not in afresh}
-        if _changes(before, now):
+        if _changes(before, now, parts):
             loop.restore_progress(state)
             afresh += _carry_over(loop, state, _change(parts, before, now))
         else:
             loop.restore(state)
     if all(manifest.get(key) == value for key, value in now.items()) and not afresh:
         return None
-    return Edit(parts, folder, now, _changes(manifest, now), afresh)
+    return Edit(parts, folder, now, _changes(manifest, now, parts), afresh)
 
 
-def _changes(before: Facts, now: Facts) -> dict[str, tuple[Any, Any]]:
-    old, new = before["identity"], now["identity"]
+def _changes(before: Facts, now: Facts, parts: Parts) -> dict[str, tuple[Any, Any]]:
+    old, new = without_retired(before["identity"], parts.site), now["identity"]
     if "rehearsal" not in before:  # Wakegrid 0.1 noted only the task and the learner
         new = {key: value for key, value in new.items() if key in old}
     changes = differences(old, new)

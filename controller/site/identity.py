@@ -8,7 +8,7 @@ from typing import Any
 
 from wakegrid.controller.api import InputError
 from wakegrid.controller.site.assembly import Parts
-from wakegrid.controller.site.site_file import Site
+from wakegrid.controller.site.site_file import Part, Site
 from wakegrid.controller.store.files import plain
 
 SIMULATED = "record.every"  # only a simulation has this key
@@ -20,15 +20,24 @@ def settings_of(site: Site, *, simulated: bool) -> dict[str, Any]:
     if simulated:
         found["episode_steps"] = site.settings.episode_steps
         found[SIMULATED] = site.settings.record.every
-    blocks = [("task", site.task), ("learner", site.learner), ("plant", site.plant)]
-    blocks += [(f"guards.{part.kind}", part) for part in site.guards]
-    blocks += [(f"advisors.{part.kind}", part) for part in site.advisors]
-    for name, part in blocks:
+    for name, part in _blocks(site):
         options = part.options.model_dump()
         if name == "plant" and not simulated:
             options = {key: _by_name(value) for key, value in options.items()}
         found |= dict(_flattened(name, {"kind": part.kind, **options}))
     return plain(found)
+
+
+def _blocks(site: Site) -> list[tuple[str, Part]]:
+    blocks = [("task", site.task), ("learner", site.learner), ("plant", site.plant)]
+    blocks += [(f"guards.{part.kind}", part) for part in site.guards]
+    return blocks + [(f"advisors.{part.kind}", part) for part in site.advisors]
+
+
+def without_retired(before: dict[str, Any], site: Site) -> dict[str, Any]:
+    """An earlier identity, less the options that have since lost their meaning."""
+    gone = {f"{name}.{key}" for name, part in _blocks(site) for key in part.options.retired}
+    return {key: value for key, value in before.items() if key not in gone}
 
 
 def identity(parts: Parts) -> dict[str, Any]:
@@ -69,6 +78,7 @@ def require_same(folder: Path, before: dict[str, Any], parts: Parts) -> None:
     """Keys that are new are options or default guards added since the run began, or a new kind."""
     now, always_on = identity(parts), parts.site.task.hooks.guards
     before = {f"guards.{kind}.kind": kind for kind in always_on} | before
+    before = without_retired(before, parts.site)
     changed = [
         f"{folder}: cannot resume: {key} was {value}, and is now {now.get(key, 'left out')}"
         for key, value in before.items()

@@ -105,4 +105,5 @@ class LearnerHooks(PartHooks):
         adopting = cast(hooks.Adopt[object], learner)  # the prior's type is its advisor's affair
         self.adopt = adopting.adopt if offers(learner, hooks.Adopt) else None
         self.inherit = learner.inherit if offers(learner, hooks.Inherit) else None
+        self.snapshot = learner.snapshot if offers(learner, hooks.Snapshot) else None
         self.fits_the_site = offers(learner, hooks.FitsTheSite) and learner.fits_the_site

@@ -13,7 +13,7 @@ from wakegrid.controller.api import InputError, InputFile, Options
 from wakegrid.controller.api.hookspecs import Factory
 from wakegrid.controller.api.options import validate
 from wakegrid.controller.inputs.yaml_file import Document, parse_value, read_yaml
-from wakegrid.controller.site.registry import Registry
+from wakegrid.controller.site.registry import PART_ROLES, Registry
 from wakegrid.controller.site.resolved_hooks import READINGS, ClassHooks
 
 MAX_STEPS = 10**12
@@ -63,6 +63,7 @@ class Part:
     factory: Factory
     options: Options
     where: str
+    ignored: tuple[str, ...] = ()  # the retired options that it names
 
     @cached_property
     def hooks(self) -> ClassHooks:
@@ -88,6 +89,15 @@ class Site:
         single = {"task": (self.task,), "plant": (self.plant,), "learner": (self.learner,)}
         listed = {"guard": self.guards, "advisor": self.advisors, "observer": self.observers}
         return {**single, **listed}[role]
+
+    def notes(self) -> list[str]:
+        """On what the file names to no effect."""
+        return [
+            f"{part.where}: {part.kind} no longer has {', '.join(part.ignored)}; see the changelog."
+            for role in PART_ROLES
+            for part in self.parts_of(role)
+            if part.ignored
+        ]
 
     def resolved(self) -> dict[str, Any]:
         """The site with every default filled in and every path absolute."""
@@ -158,7 +168,8 @@ def resolve_part(
         raise InputError(f"{document.where(*place, 'kind')}: {error.args[0]}") from None
     given = {key: value for key, value in block.items() if key != "kind"}
     options = validate(ClassHooks(factory).options, given, document, *place)
-    return Part(block["kind"], factory, options, document.where(*place))
+    ignored = tuple(key for key in given if key in options.retired)
+    return Part(block["kind"], factory, options, document.where(*place), ignored)
 
 
 def _overridden(data: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -170,7 +181,7 @@ def _overridden(data: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str,
             for key in parents:
                 block = block[int(key)] if isinstance(block, list) else block.setdefault(key, {})
             block[int(last) if isinstance(block, list) else last] = copy.deepcopy(value)
-        except (AttributeError, IndexError, TypeError, ValueError):
+        except AttributeError, IndexError, TypeError, ValueError:
             raise InputError(f"cannot set {dotted}: the site file has no such place") from None
     return data
 

@@ -86,7 +86,9 @@ def choose(
             for side in (-1, 1):
                 inherited = rotor.inherited_skew + side * SKEW_STEP
                 sine, skew = rotor.sine, rotor.skew
-                worth_w += side * _behind_w(layout, wind, flow, beliefs, plans, turbine, sine, skew, inherited)
+                worth_w += side * _behind_w(
+                    layout, wind, flow, beliefs, plans, turbine, sine, skew, inherited
+                )
         outlook.skew_worth_w = worth_w / (2 * SKEW_STEP)
     for turbine in range(len(flow.rotors)):
         price_w = degree_price * layout.turbines[turbine].rated_w
@@ -117,7 +119,9 @@ def _survey(layout: Layout, wind: Wind, flow: Flow, beliefs: Beliefs, plans: Pla
             for place in range(rotor.first_wake, rotor.last_wake):
                 source = flow.rotors[flow.wakes[place].source]
                 skew = critic.skew_of(source, outlook.secondary)
-                deficit = _deficit(wind, flow, place, node, skew, critic.weakening(mean, source.sine))
+                deficit = _deficit(
+                    wind, flow, place, node, skew, critic.weakening(mean, source.sine)
+                )
                 plans.deficits[place, node] = deficit
                 total, squares = total + deficit, squares + deficit**2
             plans.totals[turbine, node], plans.squares[turbine, node] = total, squares
@@ -148,12 +152,20 @@ def _behind_w(
         if wake.deficit:
             turbine = wake.receiver
             mean, outlook = beliefs.mean[turbine], plans.outlooks[turbine]
-            bending, weakening = skew + outlook.secondary * inherited_skew, critic.weakening(mean, sine)
+            bending, weakening = (
+                skew + outlook.secondary * inherited_skew,
+                critic.weakening(mean, sine),
+            )
             for node in range(len(NODES)):
-                now, then = plans.deficits[place, node], _deficit(wind, flow, place, node, bending, weakening)
+                now, then = (
+                    plans.deficits[place, node],
+                    _deficit(wind, flow, place, node, bending, weakening),
+                )
                 total = plans.totals[turbine, node] + then - now
                 squares = plans.squares[turbine, node] + then**2 - now**2
-                speed_ms = outlook.free_ms * outlook.facing * (1 - critic.combined(mean, total, squares))
+                speed_ms = (
+                    outlook.free_ms * outlook.facing * (1 - critic.combined(mean, total, squares))
+                )
                 kind = layout.turbines[turbine]
                 power_w += WEIGHTS[node] * at_speed(layout.curves, kind, EXPECTED_POWER_W, speed_ms)
         place = wake.next_cast
@@ -185,11 +197,17 @@ def _worth_w(
 
 @inline
 def _search(
-    layout: Layout, wind: Wind, flow: Flow, beliefs: Beliefs, plans: Plans, turbine: int, price_w: float
+    layout: Layout,
+    wind: Wind,
+    flow: Flow,
+    beliefs: Beliefs,
+    plans: Plans,
+    turbine: int,
+    price_w: float,
 ) -> None:
     """Try the whole range, and then ever nearer to the best. With nobody behind, face the wind."""
     outlook, rotor = plans.outlooks[turbine], flow.rotors[turbine]
-    vane_deg = beliefs.mean[turbine, p.VANE]
+    vane_deg = critic.vane_deg(beliefs.mean[turbine])
     low = min(max(outlook.low_deg, outlook.low_deg - vane_deg), 0.0)  # the true offset too
     high = max(min(outlook.high_deg, outlook.high_deg - vane_deg), 0.0)
     aim = outlook.aim_deg = min(max(outlook.aim_deg, low), high) if rotor.counts else 0.0

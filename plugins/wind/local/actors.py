@@ -1,31 +1,27 @@
-"""Every turbine's actor, in arrays: when a better offset is worth a move, and the table of them."""
+"""Every turbine's actor, in arrays: when a better offset is worth a move."""
 
 import numpy as np
 
-from wakegrid.controller import Floats, Floats2, Saved
+from wakegrid.controller import Floats, Saved
 from wakegrid.controller.numerics import Records, in_place
-from wakegrid.plugins.wind.interface import SteeringTask
-from wakegrid.plugins.wind.local import kernels, parameters as p
+from wakegrid.plugins.wind.local import kernels
 from wakegrid.plugins.wind.local.actor import NODES, Outlook, Plans
 from wakegrid.plugins.wind.local.consensus import SAMPLE_S
 from wakegrid.plugins.wind.local.critics import Critics
 from wakegrid.plugins.wind.local.flow import Wind
 from wakegrid.plugins.wind.local.layout import Turbine
-from wakegrid.plugins.wind.task import policy
-from wakegrid.sim_backends.wind.search.offset_table import DIRECTIONS_DEG
 
 # Prices are in a turbine's rated power for ten minutes.
 START_PRICE, DEGREE_PRICE = 6e-4, 1e-5
 REGRET_LASTS_S = 3600.0
-ROUNDS, TABLE_ROUNDS = 2, 3
-TABLE_UNCERTAINTY_DEG = 3.0
+ROUNDS = 1
 
 
 class Actors(Saved):
     saved = ("aim_deg", "regret")
 
-    def __init__(self, critics: Critics, task: SteeringTask, least_move_deg: float) -> None:
-        self._critics, self._task, self._least_move_deg = critics, task, least_move_deg
+    def __init__(self, critics: Critics, period_s: float, least_move_deg: float) -> None:
+        self._critics, self._period_s, self._least_move_deg = critics, period_s, least_move_deg
         turbines, pairs = len(critics.layout.turbines), len(critics.layout.pairs)
         self._outlooks = Outlook.array(turbines)
         by_node = (np.zeros((rows, len(NODES))) for rows in (pairs, turbines, turbines))
@@ -34,32 +30,38 @@ class Actors(Saved):
 
     def decide(self, winds: Records[Wind], low_deg: Floats, high_deg: Floats) -> Floats:
         """In the flow that the critics have just learned from."""
-        _start(self._outlooks, self.aim_deg, low_deg, high_deg)
-        kernels.plan(self._critics.arrays, self._plans, winds, DEGREE_PRICE, ROUNDS)
-        turbines, period_s = self._critics.layout.turbines, self._task.decision_s
-        _move(self._outlooks, turbines, period_s, self._least_move_deg, START_PRICE, self.aim_deg, self.regret)
+        self._plan(winds, self.aim_deg, low_deg, high_deg, DEGREE_PRICE, ROUNDS)
+        turbines, period_s = self._critics.layout.turbines, self._period_s
+        _move(
+            self._outlooks,
+            turbines,
+            period_s,
+            self._least_move_deg,
+            START_PRICE,
+            self.aim_deg,
+            self.regret,
+        )
         return self.aim_deg
 
-    def table(self, turbulence: float, reported: float) -> Floats2:
-        """Rows of direction, speed and the offset that each would take from rest."""
-        critics, count = self._critics, len(self.aim_deg)
-        speeds_ms = np.arange(policy.TOP_SPEED_MS + 1.0)
-        offsets = np.zeros((len(DIRECTIONS_DEG), len(speeds_ms), count))
-        north_deg = (critics.mean[:, p.NORTH] + critics.mean[:, p.OWN_NORTH]).mean()
-        winds = Wind.array(
-            1, north_deg=north_deg, uncertainty_deg=TABLE_UNCERTAINTY_DEG, turbulence=turbulence, reported=reported
-        )
-        farm, shares, rest = self._task.farm, np.zeros(count), np.zeros(count)
-        steered = (speeds_ms > 0.25 * farm.rated_speed_ms.min()) & (speeds_ms <= farm.rated_speed_ms.max())
-        for row, direction_deg in enumerate(DIRECTIONS_DEG):
-            for column in np.flatnonzero(steered):
-                winds["direction_deg"], winds["speed_ms"] = direction_deg, speeds_ms[column]
-                critics.unsteered(winds, shares)
-                bounds = self._task.offset_bounds(direction_deg, np.full(count, speeds_ms[column]))
-                _start(self._outlooks, rest, *bounds)
-                kernels.plan(critics.arrays, self._plans, winds, DEGREE_PRICE / 2, TABLE_ROUNDS)
-                offsets[row, column] = self._outlooks["best_deg"]
-        return policy.rows_of(DIRECTIONS_DEG, speeds_ms, offsets)
+    def forget_recent(self) -> None:
+        self.aim_deg[:] = self.regret[:] = 0.0
+
+    def from_rest(self, winds: Records[Wind], low_deg: Floats, high_deg: Floats) -> Floats:
+        """The offsets that they would go to from zero, in a flow that is traced at zero."""
+        self._plan(winds, 0 * low_deg, low_deg, high_deg, DEGREE_PRICE / 2, ROUNDS + 2)
+        return self._outlooks["best_deg"]
+
+    def _plan(
+        self,
+        winds: Records[Wind],
+        aim_deg: Floats,
+        low_deg: Floats,
+        high_deg: Floats,
+        price: float,
+        rounds: int,
+    ) -> None:
+        _start(self._outlooks, aim_deg, low_deg, high_deg)
+        kernels.plan(self._critics.arrays, self._plans, winds, price, rounds)
 
 
 @in_place

@@ -8,7 +8,9 @@ from wakegrid.controller import Floats, Floats3
 from wakegrid.controller.numerics import inline
 
 COMPASS, VANE, POWER, WAKES = range(4)  # the last is where all its wakes lie
-JUMPS = np.array([8.0, 5.0, 0.04, 5.0])  # that each looks for: in degrees, or as a share of the wind
+JUMPS = np.array(
+    [8.0, 5.0, 0.04, 5.0]
+)  # that each looks for: in degrees, or as a share of the wind
 RAISED = 14.0  # the logarithm of the odds on such a jump
 MOST_DEVIATIONS = 3.0  # that one sample counts for
 

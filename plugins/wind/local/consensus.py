@@ -17,7 +17,7 @@ from wakegrid.plugins.wind.local.critic import Slopes
 from wakegrid.plugins.wind.local.evidence import Memory
 from wakegrid.plugins.wind.local.flow import Flow, Wind
 from wakegrid.plugins.wind.local.kalman import OUTLIER, Beliefs
-from wakegrid.plugins.wind.local.layout import Layout
+from wakegrid.plugins.wind.local.layout import LEAST_TURBULENCE, MOST_TURBULENCE, Layout
 from wakegrid.plugins.wind.readings import is_stopped
 
 SAMPLE_S = 600.0
@@ -26,7 +26,7 @@ USUAL_TURN_DEG, TURN_SHARE = 3.0, 0.2  # from one mean to the next; the weight o
 LEAST_TURN_DEG, TURN_PERSISTS, MOST_TURN_DEG = 1.0, 0.63, 15.0
 TURBULENCE_SPREAD, TURBULENCE_LASTS_S = 0.35, 7200.0  # of its logarithm
 LAG_S = 120.0  # ours: that a yaw drive and a wake add to the time that a command must suit
-LEAST_TURBULENCE, MOST_TURBULENCE = 0.02, 0.4
+USUAL_LASTS_S = 14 * 86_400.0
 
 
 class Weather(Record):
@@ -38,6 +38,8 @@ class Weather(Record):
     turn_deg: float  # the recent mean size of a turn in ten minutes
     turbulence: float  # the logarithm of it over the farm file's
     turbulence_variance: float
+    reported_sum: float  # of that logarithm, where it is reported, fading with time
+    reported_weight: float
 
 
 class Vote(Record):
@@ -54,7 +56,9 @@ def calm_weather() -> Records[Weather]:
 
 
 @inline
-def vote_on_direction(compasses: Compasses, readings: Floats2, rough_deg: float, votes: Floats) -> None:
+def vote_on_direction(
+    compasses: Compasses, readings: Floats2, rough_deg: float, votes: Floats
+) -> None:
     """Stopped turbines vote only if no other can."""
     compass.fill_slopes(compasses, rough_deg)
     running = False
@@ -83,7 +87,9 @@ def follow_direction(
         weather.turn_deg += TURN_SHARE * (min(turn_deg, MOST_TURN_DEG) - weather.turn_deg)
         weather.marked_deg, weather.since_mark_s = weather.direction_deg, 0.0
     ahead = math.sqrt((period_s + LAG_S) / (SAMPLE_S + LAG_S))
-    wind.uncertainty_deg = (1 + tune[2]) * ahead * (LEAST_TURN_DEG + TURN_PERSISTS * weather.turn_deg)
+    wind.uncertainty_deg = (
+        (1 + tune[2]) * ahead * (LEAST_TURN_DEG + TURN_PERSISTS * weather.turn_deg)
+    )
     wind.direction_deg, wind.latest_deg = weather.direction_deg, latest_deg
 
 
@@ -113,7 +119,9 @@ def expect_turbulence(
         reported = readings[signals.TURBULENCE, turbine]
         if reported > 0:
             weight = (1 - rotor.waked) ** 4
-            total += weight * math.log(min(max(reported, LEAST_TURBULENCE), MOST_TURBULENCE) / usual)
+            total += weight * math.log(
+                min(max(reported, LEAST_TURBULENCE), MOST_TURBULENCE) / usual
+            )
             weights += weight
     kept = math.exp(-period_s / TURBULENCE_LASTS_S)
     weather.turbulence *= kept
@@ -123,6 +131,9 @@ def expect_turbulence(
     if weights:
         weather.turbulence = wind.reported = total / weights
         weather.turbulence_variance = 1e-4
+        usual_kept = math.exp(-period_s / USUAL_LASTS_S)
+        weather.reported_sum = usual_kept * weather.reported_sum + wind.reported
+        weather.reported_weight = usual_kept * weather.reported_weight + 1
     set_turbulence(layout, weather, wind)
 
 
@@ -178,7 +189,11 @@ def count_votes(
             value, slope = math.log(shown_ms) - vote.predicted, vote.by_turbulence
             excess = again * abs(value - log_speed - slope * more) / math.sqrt(vote.noise)
             weight = 1 / vote.noise / max(excess / OUTLIER, 1.0) ** 2
-            total, mixed, squares = total + weight, mixed + weight * slope, squares + weight * slope**2
+            total, mixed, squares = (
+                total + weight,
+                mixed + weight * slope,
+                squares + weight * slope**2,
+            )
             pull, mixed_pull = pull + weight * value, mixed_pull + weight * slope * value
             voters += 1
         if voters < 2:

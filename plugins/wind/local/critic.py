@@ -16,7 +16,7 @@ from wakegrid.plugins.wind.local.kalman import Beliefs, dot
 from wakegrid.plugins.wind.local.layout import Layout
 
 MOST_LOG_FACTOR = 1.5
-MOST_OFFSET_DEG = 60.0
+MOST_VANE_DEG = 15.0
 
 
 class Slopes(NamedTuple):
@@ -94,8 +94,13 @@ def yaw_loss(layout: Layout, mean: Floats, turbine: int) -> float:
 
 
 @inline
+def vane_deg(mean: Floats) -> float:
+    return min(max(mean[p.VANE], -MOST_VANE_DEG), MOST_VANE_DEG)
+
+
+@inline
 def true_offset_rad(mean: Floats, offset_deg: float) -> float:
-    return math.radians(min(max(offset_deg + mean[p.VANE], -MOST_OFFSET_DEG), MOST_OFFSET_DEG))
+    return math.radians(offset_deg + vane_deg(mean))
 
 
 @inline
@@ -147,7 +152,13 @@ def predict(
 
 @inline
 def _add_slopes(
-    layout: Layout, flow: Flow, wake: Wake, secondary: float, by_depth: float, own: Floats, pair: Floats
+    layout: Layout,
+    flow: Flow,
+    wake: Wake,
+    secondary: float,
+    by_depth: float,
+    own: Floats,
+    pair: Floats,
 ) -> None:
     """`by_depth` is the prediction's slope in the logarithm of this wake's deficit."""
     source, far = flow.rotors[wake.source], layout.pairs[wake.pair].remoteness

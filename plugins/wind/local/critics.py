@@ -13,13 +13,13 @@ from wakegrid.plugins.wind.local.compass import Compasses
 from wakegrid.plugins.wind.local.consensus import Vote, calm_weather
 from wakegrid.plugins.wind.local.critic import Slopes
 from wakegrid.plugins.wind.local.evidence import PROFILE_BINS, Evidence, Memory
-from wakegrid.plugins.wind.local.flow import Flow, Rotor, Wake, Wind
+from wakegrid.plugins.wind.local.flow import Flow, Rotor, Wake, Wind, fill_harmonics
 from wakegrid.plugins.wind.local.kalman import Beliefs
-from wakegrid.plugins.wind.local.layout import MOST_SOURCES, layout_of
+from wakegrid.plugins.wind.local.layout import MOST_SOURCES, Layout
 from wakegrid.plugins.wind.readings import robust_direction
-from wakegrid.sim_backends.wind.model.farm import Farm
 
 SHARED = slice(len(p.SHARED))
+SETTLED_SAMPLES = 700  # about a week's
 SAME_PLACE_M, SAME_BEARING_DEG = 10.0, 0.5  # within these, an edit has left a pair as it was
 
 
@@ -39,8 +39,8 @@ class Critics(Saved):
         *("memories", "profiles", "alarm_sums", "weather"),
     )
 
-    def __init__(self, farm: Farm) -> None:
-        self.layout = layout = layout_of(farm)
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
         turbines, pairs = len(layout.turbines), len(layout.pairs)
         size, pair_size, compass_size = map(len, (p.PARAMETERS, p.OF_A_PAIR, compass.PARAMETERS))
         self.mean, self.covariance = np.zeros((turbines, size)), np.zeros((turbines, size, size))
@@ -51,8 +51,13 @@ class Critics(Saved):
             self.mean, self.covariance, self.pair_base, self.pair_links, self.pair_covariance
         )
         self.compass_mean = np.zeros((turbines, compass_size))
-        self.compass_covariance = np.tile(np.diag(p.variances(compass.PARAMETERS)), (turbines, 1, 1))
-        self.pooled_mean, self.pooled_covariance = np.zeros(SHARED.stop), np.diag(p.variances(p.SHARED))
+        self.compass_covariance = np.tile(
+            np.diag(p.variances(compass.PARAMETERS)), (turbines, 1, 1)
+        )
+        self.pooled_mean, self.pooled_covariance = (
+            np.zeros(SHARED.stop),
+            np.diag(p.variances(p.SHARED)),
+        )
         self._memories = Memory.array(turbines, loading=1, counts=1, noise_factor=1)
         self._weather = calm_weather()
         self.memories, self.weather = field_rows(self._memories), field_rows(self._weather)
@@ -73,6 +78,26 @@ class Critics(Saved):
     def samples(self) -> Floats:
         """By turbine: the ten-minute samples that it has learned from."""
         return self._memories["samples"]
+
+    @property
+    def north_deg(self) -> float:
+        """The farm's north error: the measured direction less the true one."""
+        return float(np.mean(self.mean[:, p.NORTH] + self.mean[:, p.OWN_NORTH]))
+
+    @property
+    def is_settled(self) -> bool:
+        return bool(self.samples.mean() > SETTLED_SAMPLES)
+
+    def usual_wind(self) -> Records[Wind]:
+        """With the north and the turbulence of the site, and no direction or speed yet."""
+        reported = self._weather["reported_sum"] / np.maximum(self._weather["reported_weight"], 1)
+        turbulence = self.layout.physics["turbulence"] * np.exp(reported)
+        return Wind.array(1, north_deg=self.north_deg, turbulence=turbulence, reported=reported)
+
+    def speed_ups(self, direction_deg: float) -> Floats:
+        """Each turbine's wind with no wake, over the free stream."""
+        fill_harmonics(direction_deg, self.flow.harmonics)
+        return np.exp(self.mean[:, p.LEVEL] + self.mean[:, p.SPEED_UP :] @ self.flow.harmonics)
 
     def start_afresh(self, north_deg: float, north_width_deg: float) -> None:
         """Forget what the powers have taught."""
@@ -171,9 +196,13 @@ class Critics(Saved):
 
     def _pairs_before(self, old: State, change: Change) -> np.ndarray:
         pairs, agents = self.layout.pairs, change.agents
-        numbers = {ends: n for n, ends in enumerate(zip(old["source"], old["receiver"], strict=True))}
+        numbers = {
+            ends: n for n, ends in enumerate(zip(old["source"], old["receiver"], strict=True))
+        }
         ends = zip(agents[pairs["source"]], agents[pairs["receiver"]], strict=True)
         before = np.array([numbers.get(each, -1) for each in ends], dtype=np.int64)
         moved = np.abs(old["distance_m"][before] - pairs["distance_m"]) > SAME_PLACE_M
-        moved |= np.abs(wrapped(old["bearing_deg"][before] - pairs["bearing_deg"])) > SAME_BEARING_DEG
+        moved |= (
+            np.abs(wrapped(old["bearing_deg"][before] - pairs["bearing_deg"])) > SAME_BEARING_DEG
+        )
         return np.where(moved, -1, before)

@@ -105,7 +105,9 @@ def noise_of(layout: Layout, turbine: int, speed_ms: float, own: Floats, memory:
     power_w = at_speed(layout.curves, kind, POWER_W, speed_ms)
     rise_w = at_speed(layout.curves, kind, POWER_W, 1.03 * speed_ms) - power_w
     flatness = min(max(0.09 * power_w / max(rise_w, 1.0), 1.0), 5.0)
-    wakes = ((WAKE_NOISE + layout.tune[0]) * own[p.DEPTH]) ** 2 + ((DIRECTION_NOISE_DEG + layout.tune[1]) * own[p.NORTH]) ** 2
+    wakes = ((WAKE_NOISE + layout.tune[0]) * own[p.DEPTH]) ** 2 + (
+        (DIRECTION_NOISE_DEG + layout.tune[1]) * own[p.NORTH]
+    ) ** 2
     return memory.noise_factor * ((NOISE * flatness) ** 2 + wakes)
 
 
@@ -160,7 +162,9 @@ def learn(
             residual, expected = (shown - predicted) / apart, (noise + doubt.total) / apart
             _learn_noise(residual**2 / expected, share, memory)
             for sensor, slope in enumerate(by_sensor, alarms.VANE):
-                alarms.watch(evidence.alarms[turbine, sensor], sensor, slope, residual, expected, share)
+                alarms.watch(
+                    evidence.alarms[turbine, sensor], sensor, slope, residual, expected, share
+                )
             noise = kalman.tempered(expected - doubt.total, doubt.total, residual) / share
             _update(flow, turbine, residual, noise, doubt, beliefs, slopes)
 
@@ -185,7 +189,13 @@ def _leverage(wind: Wind, by_turbulence: float, noise: float) -> float:
 
 @inline
 def _add_to_profile(
-    layout: Layout, wind: Wind, flow: Flow, turbine: int, shown: float, share: float, profiles: Floats3
+    layout: Layout,
+    wind: Wind,
+    flow: Flow,
+    turbine: int,
+    shown: float,
+    share: float,
+    profiles: Floats3,
 ) -> None:
     place = int(wind.direction_deg * PROFILE_BINS / 360 + 0.5) % PROFILE_BINS
     lost = layout.turbines[turbine].yaw_loss / 6 * math.log(1 - flow.rotors[turbine].sine ** 2)
@@ -202,7 +212,13 @@ def _learn_noise(surprise: float, share: float, memory: Memory) -> None:
 
 @inline
 def _update(
-    flow: Flow, turbine: int, residual: float, noise: float, doubt: Doubt, beliefs: Beliefs, slopes: Slopes
+    flow: Flow,
+    turbine: int,
+    residual: float,
+    noise: float,
+    doubt: Doubt,
+    beliefs: Beliefs,
+    slopes: Slopes,
 ) -> None:
     rotor, mean = flow.rotors[turbine], beliefs.mean[turbine]
     unexplained, given_own = residual + dot(slopes.own, mean), noise + doubt.of_pairs

@@ -5,7 +5,7 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from wakegrid.controller import Change, Floats2, Saved, Setup, State
+from wakegrid.controller import Change, Floats2, Results, Saved, Setup, State
 from wakegrid.plugins.wind.local import parameters as p
 from wakegrid.plugins.wind.local.alarms import COMPASS, JUMPS, POWER, RAISED, VANE, WAKES
 from wakegrid.plugins.wind.local.compass import RELATIVE_NORTH
@@ -14,7 +14,7 @@ from wakegrid.plugins.wind.local.critics import Critics
 DAY_S = 86_400.0
 WATCHED_S = 14 * DAY_S  # after an alarm
 KNOWN, TOLD = 0.3, 0.55  # of the jump looked for: an estimate's largest error; the least change
-MOST_KEPT = 100
+MOST_KEPT, MOST_SHOWN = 100, 5
 SENSORS = ("north", "vane", "power", "north")
 EVERY_TURBINE = "every turbine"
 
@@ -39,8 +39,12 @@ def estimates(critics: Critics) -> Estimates:
     values[:, COMPASS] = critics.compass_mean[:, RELATIVE_NORTH]
     variances[:, COMPASS] = critics.compass_covariance[:, RELATIVE_NORTH, RELATIVE_NORTH]
     for sensor, parameter in ((VANE, p.VANE), (POWER, p.LEVEL)):
-        values[:, sensor], variances[:, sensor] = mean[:, parameter], covariance[:, parameter, parameter]
-    values[:, WAKES] = (mean[:, p.NORTH] + mean[:, p.OWN_NORTH]).mean()
+        values[:, sensor], variances[:, sensor] = (
+            mean[:, parameter],
+            covariance[:, parameter, parameter],
+        )
+    values[:, POWER] -= np.median(values[:, POWER])  # what all share, the free stream takes up
+    values[:, WAKES] = critics.north_deg
     variances[:, WAKES] = covariance[:, p.NORTH, p.NORTH].mean()
     return Estimates(values, np.sqrt(variances))
 
@@ -81,18 +85,34 @@ class Jumps(Saved):
         change[:, POWER] = 100 * np.expm1(3 * change[:, POWER])
         for turbine, sensor in np.argwhere(jumped):
             name = EVERY_TURBINE if sensor == WAKES else self._turbines[turbine]
-            self.tell(self.alarmed_s[turbine, sensor], name, SENSORS[sensor], change[turbine, sensor])
+            self.tell(
+                self.alarmed_s[turbine, sensor], name, SENSORS[sensor], change[turbine, sensor]
+            )
         self.before[age_s - self.alarmed_s > WATCHED_S] = np.nan
 
     def tell(self, age_s: float, turbine: str, sensor: str, change: float) -> None:
         """Of a jump that has been told, only the size is brought up to date."""
-        jump = Jump(day=round(age_s / DAY_S, 2), turbine=turbine, sensor=sensor, change=round(change, 1))
+        day, change = round(float(age_s) / DAY_S, 2), round(float(change), 1)
+        jump = Jump(day=day, turbine=turbine, sensor=sensor, change=change)
         for known in self.found:
             if known | {"change": jump["change"]} == jump:
                 known["change"] = jump["change"]
                 return
         self.found = [*self.found, jump][-MOST_KEPT:]
         self._log.warning("sensor_jumped", **jump)
+
+    def stop_watching(self) -> None:
+        self.before[:] = np.nan
+
+    def report(self, results: Results) -> None:
+        results.figures["sensor_jumps"] = self.found
+        for jump in self.found[-MOST_SHOWN:]:
+            unit = " %" if jump["sensor"] == SENSORS[POWER] else "°"
+            results.headlines.append(
+                f"The {jump['sensor']} error of {jump['turbine']} jumped by "
+                f"{jump['change']:+.1f}{unit}, seen on day {int(jump['day']) + 1} of learning. "
+                "The learners now allow for it."
+            )
 
     def carry_over(self, state: State, change: Change) -> None:
         self.found = state["found"]

@@ -54,7 +54,9 @@ def tempered(noise: float, doubt: float, residual: float) -> float:
 
 
 @inline
-def correct(mean: Floats, covariance: Floats2, product: Floats, residual: float, total: float) -> None:
+def correct(
+    mean: Floats, covariance: Floats2, product: Floats, residual: float, total: float
+) -> None:
     """The update for one residual, whose variance is `total`. `variance_along` gives `product`."""
     add_scaled(mean, residual / total, product)
     root = 1 / np.sqrt(total)

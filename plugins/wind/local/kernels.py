@@ -49,7 +49,9 @@ def agree(
         trace_wakes(critics[0], winds, critics[1])  # to know which turbines are in free wind
     consensus.expect_turbulence(layout, readings, flow, period_s, weather, wind)
     trace_wakes(critics[0], winds, critics[1])
-    wind.speed_ms = consensus.cast_votes(layout, wind, flow, readings, beliefs, memories, slopes, votes)
+    wind.speed_ms = consensus.cast_votes(
+        layout, wind, flow, readings, beliefs, memories, slopes, votes
+    )
     share = min(period_s / consensus.SAMPLE_S, 1.0)
     wind.telling = consensus.count_votes(layout, flow, votes, share, weather, wind)
 
@@ -81,7 +83,9 @@ def learn(
 
 
 @jit_in_place
-def plan(critics: Critics, plans: tuple, winds: Records[Wind], degree_price: float, rounds: int) -> None:
+def plan(
+    critics: Critics, plans: tuple, winds: Records[Wind], degree_price: float, rounds: int
+) -> None:
     """In a flow that is traced. Each round starts from the best offsets of the one before."""
     layout, flow, beliefs = Layout(*critics[0]), Flow(*critics[1]), Beliefs(*critics[2])
     planned = Plans(*plans)
@@ -94,13 +98,19 @@ def plan(critics: Critics, plans: tuple, winds: Records[Wind], degree_price: flo
 
 
 @jit_in_place
-def unsteered_winds(critics: Critics, winds: Records[Wind], free_ms: Floats, shares: Floats) -> None:
+def unsteered_winds(
+    critics: Critics, winds: Records[Wind], free_ms: Floats, shares: Floats
+) -> None:
     """Trace the flow with all running and at zero. Gives the share of `free_ms` that each keeps."""
     flow = Flow(*critics[1])
     shares[:] = 1.0
     for _ in range(2):
         for turbine, rotor in enumerate(flow.rotors):
-            rotor.loading, rotor.counts, rotor.own_ms = 1.0, True, free_ms[turbine] * shares[turbine]
+            rotor.loading, rotor.counts, rotor.own_ms = (
+                1.0,
+                True,
+                free_ms[turbine] * shares[turbine],
+            )
             set_offset(rotor, 0.0)
         trace_wakes(critics[0], winds, critics[1])
         for turbine, rotor in enumerate(flow.rotors):

@@ -16,6 +16,7 @@ from wakegrid.sim_backends.wind.model.wake_cone import REACH_D
 MOST_SOURCES = 32  # for each turbine, so that its cost does not grow with the farm
 USUAL_DISTANCE_D = 6.0
 USUAL_SECONDARY = 0.2  # of a turbine's deflection, which passes to the wake of the next
+LEAST_TURBULENCE, MOST_TURBULENCE = 0.02, 0.4
 SPEED_STEP_MS, CURVE_POINTS = 0.1, 401
 SPEED_CHANGE = 0.07  # relative, from one ten-minute mean to the next
 TELLING_POWERS = 0.02, 0.9  # of rated: between these, a power tells the wind's speed
@@ -84,7 +85,9 @@ def layout_of(farm: Farm) -> Layout:
 
 def graph_of(layout: Layout) -> nx.Graph:
     graph = nx.empty_graph(len(layout.turbines))
-    graph.add_edges_from(np.column_stack([layout.pairs["source"], layout.pairs["receiver"]]).tolist())
+    graph.add_edges_from(
+        np.column_stack([layout.pairs["source"], layout.pairs["receiver"]]).tolist()
+    )
     return graph
 
 
@@ -135,7 +138,7 @@ def _physics(farm: Farm) -> Records[Physics]:
     physics = Physics.array(
         1,
         dm=wake.deflection_model.dm,
-        turbulence=farm.turbulence_intensity,
+        turbulence=max(farm.turbulence_intensity, LEAST_TURBULENCE),
         secondary=USUAL_SECONDARY * wake.enable_secondary_steering,
         usual_speed_ms=0.7 * np.median(farm.rated_speed_ms),
     )

@@ -51,6 +51,7 @@ SHARED = (
     ADDING,
     YAW_LOSS,
 ) = range(len(SHARED))
+NOTABLE = (NORTH, DEPTH, WIDTH, DEFLECTION, YAW_LOSS)  # a report says if these stay unknown
 
 # These are each turbine's own. The first four are added to the shared ones.
 OWN = (

@@ -11,7 +11,7 @@ import numpy as np
 from wakegrid.controller import Floats, Floats2, Floats3
 from wakegrid.controller.numerics import wrapped
 from wakegrid.plugins.wind.local.critics import Critics
-from wakegrid.plugins.wind.local.evidence import PROFILE_BINS, SUM, WEIGHT
+from wakegrid.plugins.wind.local.evidence import PROFILE_BINS
 from wakegrid.plugins.wind.local.flow import Wind
 
 TURNS_DEG = np.linspace(0, 360, PROFILE_BINS, endpoint=False)
@@ -19,7 +19,9 @@ TURNS_DEG = np.linspace(0, 360, PROFILE_BINS, endpoint=False)
 NOISE, MODEL_ERROR, ALIKE_BINS = 0.04, 0.04, 5
 _ANGLES = np.radians(TURNS_DEG)
 # The shapes that terrain gives a turbine's wind, by direction, and how large each may be.
-SHAPES = np.array([np.ones(PROFILE_BINS), *(f(n * _ANGLES) for n in (1, 2) for f in (np.cos, np.sin))])
+SHAPES = np.array(
+    [np.ones(PROFILE_BINS), *(f(n * _ANGLES) for n in (1, 2) for f in (np.cos, np.sin))]
+)
 SHAPE_WIDTHS = np.array([0.15, 0.07, 0.07, 0.08, 0.08])
 DEPTHS = 0.4, 1.2  # how much of the farm file's wakes a site may show
 FAR_CHANCE = 0.1  # before any evidence, that north is not near where it is thought to be

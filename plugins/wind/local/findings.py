@@ -1,0 +1,85 @@
+"""What the turbines have learned, in plain words and tables."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+
+from wakegrid.controller import Grid, Results
+from wakegrid.controller.numerics import wrapped
+from wakegrid.plugins.wind.local import parameters as p
+from wakegrid.plugins.wind.local.alarms import COMPASS, VANE
+from wakegrid.plugins.wind.local.critics import Critics
+from wakegrid.plugins.wind.local.jumps import estimates
+
+LEAST_SAMPLES = 36
+UNDETERMINED = 0.6  # of its prior width: a parameter with a larger error is mostly still the prior
+Z_95 = 1.96
+FORM_ERROR_DEG = 0.2  # of north: a wake model's own sideways error, which no amount of data removes
+
+
+def show(critics: Critics, turbines: Sequence[str], results: Results) -> None:
+    samples = round(critics.samples.max())
+    if samples < LEAST_SAMPLES:
+        results.notes.append("The learners have had too few samples below rated wind to report on.")
+        return
+    shared, (values, spreads) = critics.pooled(), estimates(critics)
+    errors = np.sqrt(shared.covariance.diagonal())
+    north = shared.mean[p.NORTH] = wrapped(
+        shared.mean[p.NORTH] + critics.mean[:, p.OWN_NORTH].mean()
+    )
+    north_error = errors[p.NORTH] = np.hypot(errors[p.NORTH], FORM_ERROR_DEG)
+    sensors = {
+        "north_error_deg": wrapped(north + values[:, COMPASS]),
+        "north_uncertainty_deg": Z_95 * np.hypot(north_error, spreads[:, COMPASS]),
+        "vane_error_deg": values[:, VANE],
+        "vane_uncertainty_deg": Z_95 * spreads[:, VANE],
+    }
+    vague = errors > UNDETERMINED * np.sqrt(p.variances(p.SHARED))
+    vague_vanes = spreads[:, VANE] > UNDETERMINED * p.PARAMETERS[p.VANE].width
+    unknown = [p.SHARED[each].label.partition(",")[0] for each in p.NOTABLE if vague[each]]
+    if blind := list(compress(turbines, vague_vanes)):
+        names_shown = ", ".join(blind[:5]) + (f" and {len(blind) - 5} more" if blind[5:] else "")
+        unknown.append(f"the vane error of {names_shown}, for lack of steering")
+    results.figures["calibration"] = {
+        "samples": samples,
+        "common_north_error_deg": north,
+        "common_north_uncertainty_deg": Z_95 * north_error,
+        **{key: dict(zip(turbines, each.round(3), strict=True)) for key, each in sensors.items()},
+        "undetermined": unknown,
+    }
+    if not vague[p.NORTH]:
+        results.headlines.append(
+            f"From {samples:,} ten-minute samples, the north error is "
+            f"{north:+.1f}° ± {Z_95 * north_error:.1f}°: the measured direction less the true one."
+        )
+    if unknown:
+        results.notes.append(f"The data cannot determine: {'; '.join(unknown)}.")
+    caption = (
+        "± is a 95 % interval. Measured direction = true + north error; "
+        "true offset = reported + vane error."
+    )
+    rows = [
+        [name, _cell(a, b, vague[p.NORTH]), _cell(c, d, unsure)]
+        for name, a, b, c, d, unsure in zip(turbines, *sensors.values(), vague_vanes, strict=True)
+    ]
+    columns = ["Turbine", "North error, °", "Vane error, °"]
+    results.tables.append(Grid(title="Sensors", columns=columns, rows=rows, caption=caption))
+    rows = [
+        [parameter.label, _cell(value, Z_95 * error, unsure)]
+        for parameter, value, error, unsure in zip(
+            p.SHARED, shared.mean, errors, vague, strict=True
+        )
+    ]
+    results.tables.append(
+        Grid(
+            title="What the turbines share",
+            columns=["Parameter", "Change from the farm file"],
+            rows=rows,
+            caption="A log factor of 0.1, or a share of 0.1, is about 10 % more.",
+        )
+    )
+
+
+def _cell(value: float, interval: float, undetermined: bool) -> str:
+    return f"{value:+.2f} ± {interval:.2f}" + (" (undetermined)" if undetermined else "")
