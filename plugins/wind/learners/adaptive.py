@@ -24,6 +24,7 @@ from wakegrid.plugins.wind.local.table import offset_table
 from wakegrid.plugins.wind.signals import DIRECTION, SPEED
 
 MEMORY_DAYS = 120.0
+SETTLED_S = 7 * DAY_S
 FOUND_NORTH_DEG = 3.0  # the error of a north that a search has found
 
 
@@ -66,7 +67,7 @@ class AdaptiveTable(
     actions, neighbourhood_hops = "setpoint", 6
     default_advisors = ("twin",)
     fits_the_site = plans_for_outages = True
-    _CLOCKS = ("age_s", "drifted_s", "pooled_s", "memory_s")
+    _CLOCKS = ("age_s", "drifted_s", "pooled_s", "memory_s", "north_held_s")
     saved = ("critics", "actors", "jumps", "north_is_near", *_CLOCKS)
 
     def __init__(self, options: Options, setup: Setup) -> None:
@@ -78,6 +79,7 @@ class AdaptiveTable(
             0.0  # of learning: now, and at the last of each
         )
         self.memory_s, self.north_is_near = MEMORY_DAYS * DAY_S, True
+        self.north_held_s = 0.0  # for how long searches have found north where the turbines think
         self._others = ~setup.own  # their readings are evidence, whoever commands them
         self._no_offsets = np.zeros(len(setup.agents))
         self._compile()
@@ -94,6 +96,10 @@ class AdaptiveTable(
     @cached_property
     def graph(self) -> nx.Graph:
         return graph_of(self.critics.layout)
+
+    @property
+    def north_is_settled(self) -> bool:
+        return self.north_held_s > SETTLED_S
 
     def consensus(self, observation: Observation) -> Floats:
         rough = observation.raw[FREE_DIRECTION, 0], observation.raw[FREE_SPEED, 0]
@@ -132,13 +138,15 @@ class AdaptiveTable(
         critics = self.critics
         self.memory_s, self.north_is_near = prior.memory_s, prior.north_is_near
         if prior.new_north_deg is None:
+            self.north_held_s += prior.north_is_near * (self.age_s - self.pooled_s)
             critics.share(prior.shared, (self.age_s - self.pooled_s) / self.memory_s)
         else:
-            if critics.is_settled:
+            if self.north_is_settled:
                 turn_deg = wrapped(prior.new_north_deg - critics.north_deg)
                 self.jumps.tell(self.age_s, EVERY_TURBINE, "north", turn_deg)
             critics.start_afresh(prior.new_north_deg, FOUND_NORTH_DEG)
             self.jumps.stop_watching()
+            self.north_held_s = 0.0
         self.pooled_s = self.age_s
 
     def forget_recent(self) -> None:

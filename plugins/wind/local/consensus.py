@@ -11,14 +11,12 @@ import numpy as np
 from wakegrid.controller import Floats, Floats2
 from wakegrid.controller.numerics import Record, Records, inline, wrapped
 from wakegrid.plugins.wind import signals
-from wakegrid.plugins.wind.local import compass, critic, evidence, parameters as p
-from wakegrid.plugins.wind.local.compass import Compasses
+from wakegrid.plugins.wind.local import critic, evidence, parameters as p
 from wakegrid.plugins.wind.local.critic import Slopes
-from wakegrid.plugins.wind.local.evidence import Memory
 from wakegrid.plugins.wind.local.flow import Flow, Wind
 from wakegrid.plugins.wind.local.kalman import OUTLIER, Beliefs
 from wakegrid.plugins.wind.local.layout import LEAST_TURBULENCE, MOST_TURBULENCE, Layout
-from wakegrid.plugins.wind.readings import is_stopped
+from wakegrid.plugins.wind.local.noise import Noise
 
 SAMPLE_S = 600.0
 # These describe the ten-minute means of a measured year of wind, example data of DTU's PyWake.
@@ -26,6 +24,7 @@ USUAL_TURN_DEG, TURN_SHARE = 3.0, 0.2  # from one mean to the next; the weight o
 LEAST_TURN_DEG, TURN_PERSISTS, MOST_TURN_DEG = 1.0, 0.63, 15.0
 TURBULENCE_SPREAD, TURBULENCE_LASTS_S = 0.35, 7200.0  # of its logarithm
 LAG_S = 120.0  # ours: that a yaw drive and a wake add to the time that a command must suit
+ANCHOR = 0.2  # of the turbines' mean speed-up, that is put down to the free stream
 USUAL_LASTS_S = 14 * 86_400.0
 
 
@@ -53,21 +52,6 @@ def calm_weather() -> Records[Weather]:
     unknown = dict.fromkeys(("direction_deg", "marked_deg"), np.nan)
     spread = TURBULENCE_SPREAD**2
     return Weather.array(1, turn_deg=USUAL_TURN_DEG, turbulence_variance=spread, **unknown)
-
-
-@inline
-def vote_on_direction(
-    compasses: Compasses, readings: Floats2, rough_deg: float, votes: Floats
-) -> None:
-    """Stopped turbines vote only if no other can."""
-    compass.fill_slopes(compasses, rough_deg)
-    running = False
-    for turbine in range(len(votes)):
-        votes[turbine] = compass.corrected_deg(compasses, readings, turbine)
-        running |= not (math.isnan(votes[turbine]) or is_stopped(readings, turbine))
-    for turbine in range(len(votes)):
-        if running and is_stopped(readings, turbine):
-            votes[turbine] = math.nan
 
 
 @inline
@@ -150,7 +134,7 @@ def cast_votes(
     flow: Flow,
     readings: Floats2,
     beliefs: Beliefs,
-    memories: Records[Memory],
+    noises: Records[Noise],
     slopes: Slopes,
     votes: Records[Vote],
 ) -> float:
@@ -160,8 +144,8 @@ def cast_votes(
         vote.predicted = critic.predict(layout, wind, flow, beliefs, turbine, slopes)
         vote.by_turbulence = evidence.slope_in_turbulence(slopes.own)
         share = math.exp(vote.predicted)
-        own_ms, memory = wind.speed_ms * share, memories[turbine]
-        vote.noise = evidence.noise_of(layout, turbine, own_ms, slopes.own, memory)
+        own_ms, noise = wind.speed_ms * share, noises[turbine]
+        vote.noise = evidence.noise_of(layout, turbine, own_ms, slopes.own, noise)
         vote.noise += evidence.doubt_of(flow, turbine, beliefs, slopes).total
         if readings[signals.SPEED, turbine] > 0:
             measured_ms, shares = measured_ms + readings[signals.SPEED, turbine], shares + share
@@ -207,3 +191,12 @@ def count_votes(
     weather.turbulence_variance = wind.turbulence_variance / share
     set_turbulence(layout, weather, wind)
     return True
+
+
+@inline
+def anchor_speed(layout: Layout, flow: Flow, beliefs: Beliefs, wind: Wind) -> None:
+    """The speed-ups could all wander together, against the free stream. This draws them back."""
+    total = 0.0
+    for mean in beliefs.mean:
+        total += critic.speed_up(layout, wind, flow, mean)
+    wind.speed_ms *= math.exp(ANCHOR * total / len(beliefs.mean))

@@ -16,10 +16,10 @@ from wakegrid.plugins.wind.local.evidence import PROFILE_BINS, Evidence, Memory
 from wakegrid.plugins.wind.local.flow import Flow, Rotor, Wake, Wind, fill_harmonics
 from wakegrid.plugins.wind.local.kalman import Beliefs
 from wakegrid.plugins.wind.local.layout import MOST_SOURCES, Layout
-from wakegrid.plugins.wind.readings import robust_direction
+from wakegrid.plugins.wind.local.noise import fresh_noise
 
 SHARED = slice(len(p.SHARED))
-SETTLED_SAMPLES = 700  # about a week's
+_BY_TURBINE_LAST = ("memories", "noises", "compass_noises", "first_north_deg", "profiles")
 SAME_PLACE_M, SAME_BEARING_DEG = 10.0, 0.5  # within these, an edit has left a pair as it was
 
 
@@ -31,12 +31,13 @@ class Belief(NamedTuple):
 
 
 class Critics(Saved):
-    """The arrays that are by turbine or by pair have that as their first axis, but `profiles`."""
+    """Most arrays have the turbine or the pair as their first axis."""
 
     saved = (
         *Beliefs._fields,
         *("compass_mean", "compass_covariance", "pooled_mean", "pooled_covariance"),
-        *("memories", "profiles", "alarm_sums", "weather"),
+        *_BY_TURBINE_LAST,
+        *("alarm_sums", "weather"),
     )
 
     def __init__(self, layout: Layout) -> None:
@@ -58,35 +59,39 @@ class Critics(Saved):
             np.zeros(SHARED.stop),
             np.diag(p.variances(p.SHARED)),
         )
-        self._memories = Memory.array(turbines, loading=1, counts=1, noise_factor=1)
+        self._memories = Memory.array(turbines, loading=1, counts=1)
+        self._noises, compass_noises = fresh_noise(turbines), fresh_noise(turbines)
+        self.noises, self.compass_noises = field_rows(self._noises), field_rows(compass_noises)
+        self.first_north_deg = np.zeros(turbines)
         self._weather = calm_weather()
         self.memories, self.weather = field_rows(self._memories), field_rows(self._weather)
         self.profiles = np.zeros((2, PROFILE_BINS, turbines))
         self.alarm_sums = np.zeros((turbines, len(alarms.JUMPS), 2))
         self.flow = Flow(Rotor.array(turbines), Wake.array(pairs), np.zeros(len(p.HARMONICS)))
-        evidence = Evidence(self._memories, self.profiles, self.alarm_sums)
+        evidence = Evidence(self._memories, self._noises, self.profiles, self.alarm_sums)
         slopes = Slopes(np.zeros(size), np.zeros((MOST_SOURCES, pair_size)), np.zeros(size))
         self.arrays = tuple(map(tuple, (layout, self.flow, self.beliefs, evidence, slopes)))
         self._compasses = tuple(
-            Compasses(self.compass_mean, self.compass_covariance, *np.zeros((2, compass_size)))
+            Compasses(
+                self.compass_mean,
+                self.compass_covariance,
+                compass_noises,
+                self.first_north_deg,
+                *np.zeros((2, compass_size)),
+            )
         )
         self._winds, self._votes = Wind.array(1), Vote.array(turbines)
-        self._directions_deg = np.zeros(turbines)
         self.start_afresh(0.0, p.SHARED[p.NORTH].width)
 
     @property
     def samples(self) -> Floats:
         """By turbine: the ten-minute samples that it has learned from."""
-        return self._memories["samples"]
+        return self._noises["samples"]
 
     @property
     def north_deg(self) -> float:
         """The farm's north error: the measured direction less the true one."""
         return float(np.mean(self.mean[:, p.NORTH] + self.mean[:, p.OWN_NORTH]))
-
-    @property
-    def is_settled(self) -> bool:
-        return bool(self.samples.mean() > SETTLED_SAMPLES)
 
     def usual_wind(self) -> Records[Wind]:
         """With the north and the turbulence of the site, and no direction or speed yet."""
@@ -108,7 +113,7 @@ class Critics(Saved):
         self.pair_covariance[:] = np.diag(p.variances(p.OF_A_PAIR))
         self.pooled_mean[:] = self.mean[0, SHARED]
         self.pooled_covariance[:] = self.covariance[0, SHARED, SHARED]
-        self._memories["noise_factor"], self._memories["samples"] = 1.0, 0.0
+        self.noises[:] = field_rows(fresh_noise(len(self.mean)))
 
     def agree(
         self, readings: Floats2, rough_deg: float, rough_ms: float, period_s: float, filter_s: float
@@ -116,8 +121,7 @@ class Critics(Saved):
         """The consensus, from a rough wind. No turbine's own state changes."""
         latest_deg = math.nan
         if not math.isnan(rough_deg + rough_ms):
-            kernels.direction_votes(self._compasses, readings, rough_deg, self._directions_deg)
-            latest_deg = robust_direction(self._directions_deg)
+            latest_deg = compass.agreed_deg(self._compasses, readings, rough_deg)
         if math.isnan(latest_deg):  # by the time that it is known again, it may be another wind
             self._winds["direction_deg"] = self._weather["direction_deg"] = math.nan
         else:
@@ -125,6 +129,11 @@ class Critics(Saved):
             outputs = self._votes, self._weather, self._winds
             kernels.agree(self.arrays, readings, latest_deg, rough_ms, period_s, share, *outputs)
         return self._winds
+
+    @property
+    def expected_shares(self) -> Floats:
+        """Of the free stream at the last consensus: the wind that each power should show."""
+        return np.exp(self._votes["predicted"])
 
     def learn(
         self,
@@ -186,7 +195,7 @@ class Critics(Saved):
         kalman.replace_leading(self.beliefs, self.pooled_mean, self.pooled_covariance)
         for name in ("mean", "covariance", "compass_mean", "compass_covariance", "alarm_sums"):
             found[name] = change.by_agent(state[name], found[name], 0)
-        for name in ("memories", "profiles"):
+        for name in _BY_TURBINE_LAST:
             found[name] = change.by_agent(state[name], found[name])
         if len(state["pair_base"]):
             before = self._pairs_before(state["pairs"], change)

@@ -11,11 +11,11 @@ from wakegrid.plugins.wind.local.critic import Slopes
 from wakegrid.plugins.wind.local.flow import Flow, Wind, set_offset
 from wakegrid.plugins.wind.local.kalman import Beliefs, add_scaled, dot
 from wakegrid.plugins.wind.local.layout import POWER_W, Layout, at_speed, speed_for
+from wakegrid.plugins.wind.local.noise import Noise, in_deviations, learn_noise
 from wakegrid.plugins.wind.readings import is_curtailed, is_stopped
 
 # The noise of a ten-minute sample, as a share of the wind, has three parts.
 NOISE, WAKE_NOISE, DIRECTION_NOISE_DEG = 0.022, 0.15, 1.0
-NOISE_SAMPLES, LEAST_NOISE_FACTOR = 300, 0.25  # over which a turbine learns its own noise
 DEPTH_PER_TURBULENCE, WIDTH_PER_TURBULENCE = -0.45, 0.25  # exponents, for a Gaussian wake at 6 D
 MOST_LEVERAGE = 0.75
 NEGLIGIBLE = 1e-4  # of the wind: a wake that takes less teaches nothing about its pair
@@ -32,8 +32,6 @@ class Memory(Record):
     counts: float  # 1 if it was last known to run freely
     settled_deg: float  # the offset that it has stood near
     stood_s: float  # and for how long
-    noise_factor: float  # on the variance of its samples
-    samples: float
 
 
 class Doubt(NamedTuple):
@@ -45,6 +43,7 @@ class Doubt(NamedTuple):
 
 class Evidence(NamedTuple):
     memories: Records[Memory]
+    noises: Records[Noise]
     profiles: Floats3  # by sum or weight, direction and turbine: its log wind over the farm's
     alarms: Floats3  # by turbine, sensor and side
 
@@ -99,7 +98,7 @@ def tells(layout: Layout, turbine: int, speed_ms: float) -> bool:
 
 
 @inline
-def noise_of(layout: Layout, turbine: int, speed_ms: float, own: Floats, memory: Memory) -> float:
+def noise_of(layout: Layout, turbine: int, speed_ms: float, own: Floats, noise: Noise) -> float:
     """The variance of a sample's logarithm. Where the power curve flattens, it tells less."""
     kind = layout.turbines[turbine]
     power_w = at_speed(layout.curves, kind, POWER_W, speed_ms)
@@ -108,7 +107,8 @@ def noise_of(layout: Layout, turbine: int, speed_ms: float, own: Floats, memory:
     wakes = ((WAKE_NOISE + layout.tune[0]) * own[p.DEPTH]) ** 2 + (
         (DIRECTION_NOISE_DEG + layout.tune[1]) * own[p.NORTH]
     ) ** 2
-    return memory.noise_factor * ((NOISE * flatness) ** 2 + wakes)
+    flatness *= max(1.0, layout.tune[7] * layout.physics[0].usual_speed_ms / speed_ms) ** 2
+    return noise.size * (NOISE * flatness) ** 2 + wakes * noise.size ** (1 + layout.tune[8])
 
 
 @inline
@@ -154,19 +154,35 @@ def learn(
         if tells(layout, turbine, rotor.shown_ms):
             _add_to_profile(layout, wind, flow, turbine, shown, share, evidence.profiles)
         if tells(layout, turbine, expected_ms) and _settled(flow, turbine, settle_s, evidence):
-            noise = noise_of(layout, turbine, expected_ms, slopes.own, memory)
-            by_turbulence = slope_in_turbulence(slopes.own)
-            by_sensor = slopes.own[p.VANE], slopes.own[p.LEVEL], slopes.own[p.NORTH]
-            doubt = doubt_of(flow, turbine, beliefs, slopes)
-            apart = 1 - _leverage(wind, by_turbulence, noise + doubt.total)
-            residual, expected = (shown - predicted) / apart, (noise + doubt.total) / apart
-            _learn_noise(residual**2 / expected, share, memory)
-            for sensor, slope in enumerate(by_sensor, alarms.VANE):
-                alarms.watch(
-                    evidence.alarms[turbine, sensor], sensor, slope, residual, expected, share
-                )
-            noise = kalman.tempered(expected - doubt.total, doubt.total, residual) / share
-            _update(flow, turbine, residual, noise, doubt, beliefs, slopes)
+            noise = noise_of(layout, turbine, expected_ms, slopes.own, evidence.noises[turbine])
+            _learn(wind, flow, turbine, shown - predicted, noise, share, beliefs, evidence, slopes)
+
+
+@inline
+def _learn(
+    wind: Wind,
+    flow: Flow,
+    turbine: int,
+    residual: float,
+    noise: float,
+    share: float,
+    beliefs: Beliefs,
+    evidence: Evidence,
+    slopes: Slopes,
+) -> None:
+    """The residual is taken against the wind that the other turbines would have agreed on."""
+    by_turbulence = slope_in_turbulence(slopes.own)
+    by_sensor = slopes.own[p.VANE], slopes.own[p.LEVEL], slopes.own[p.NORTH]
+    doubt = doubt_of(flow, turbine, beliefs, slopes)
+    apart = 1 - _leverage(wind, by_turbulence, noise + doubt.total)
+    residual, expected = residual / apart, (noise + doubt.total) / apart
+    deviations = in_deviations(residual, expected)
+    worth = learn_noise(evidence.noises[turbine], deviations, share)
+    for sensor, slope in enumerate(by_sensor, alarms.VANE):
+        sums = evidence.alarms[turbine, sensor]
+        alarms.watch(sums, sensor, slope / math.sqrt(expected), deviations, worth)
+    noise = kalman.tempered(expected - doubt.total, doubt.total, residual) / worth
+    _update(flow, turbine, residual, noise, doubt, beliefs, slopes)
 
 
 @inline
@@ -201,13 +217,6 @@ def _add_to_profile(
     lost = layout.turbines[turbine].yaw_loss / 6 * math.log(1 - flow.rotors[turbine].sine ** 2)
     profiles[SUM, place, turbine] += share * (shown - lost)
     profiles[WEIGHT, place, turbine] += share
-
-
-@inline
-def _learn_noise(surprise: float, share: float, memory: Memory) -> None:
-    """`surprise` is the residual's square over its expected value."""
-    factor = memory.noise_factor * (1 + share / NOISE_SAMPLES * (min(surprise, 9.0) - 1))
-    memory.noise_factor, memory.samples = max(factor, LEAST_NOISE_FACTOR), memory.samples + share
 
 
 @inline

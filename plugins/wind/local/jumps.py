@@ -13,7 +13,7 @@ from wakegrid.plugins.wind.local.critics import Critics
 
 DAY_S = 86_400.0
 WATCHED_S = 14 * DAY_S  # after an alarm
-KNOWN, TOLD = 0.3, 0.55  # of the jump looked for: an estimate's largest error; the least change
+KNOWN, TOLD = 0.3, 0.6  # of the jump looked for: an estimate's largest error; the least change
 MOST_KEPT, MOST_SHOWN = 100, 5
 SENSORS = ("north", "vane", "power", "north")
 EVERY_TURBINE = "every turbine"

@@ -16,11 +16,6 @@ Critics = tuple  # a Layout, a Flow, Beliefs, Evidence and Slopes, each as a pla
 
 
 @jit_in_place
-def direction_votes(compasses: tuple, readings: Floats2, rough_deg: float, votes: Floats) -> None:
-    consensus.vote_on_direction(Compasses(*compasses), readings, rough_deg, votes)
-
-
-@jit_in_place
 def trace_wakes(layout: tuple, winds: Records[Wind], flow: tuple) -> None:
     """A kernel of its own, so that the others need not each compile it."""
     trace(Layout(*layout), winds[0], Flow(*flow))
@@ -39,21 +34,23 @@ def agree(
     winds: Records[Wind],
 ) -> None:
     layout, flow, beliefs = Layout(*critics[0]), Flow(*critics[1]), Beliefs(*critics[2])
-    memories, slopes = Evidence(*critics[3]).memories, Slopes(*critics[4])
+    kept, slopes = Evidence(*critics[3]), Slopes(*critics[4])
     weather, wind = weathers[0], winds[0]
     consensus.follow_direction(latest_deg, period_s, filter_share, weather, wind, layout.tune)
     wind.north_deg, wind.speed_ms = consensus.agree_on_north(beliefs), rough_ms
-    evidence.read_rotors(layout, wind, readings, memories, flow)
+    evidence.read_rotors(layout, wind, readings, kept.memories, flow)
     if consensus.reports_turbulence(readings):
         consensus.set_turbulence(layout, weather, wind)
         trace_wakes(critics[0], winds, critics[1])  # to know which turbines are in free wind
     consensus.expect_turbulence(layout, readings, flow, period_s, weather, wind)
     trace_wakes(critics[0], winds, critics[1])
     wind.speed_ms = consensus.cast_votes(
-        layout, wind, flow, readings, beliefs, memories, slopes, votes
+        layout, wind, flow, readings, beliefs, kept.noises, slopes, votes
     )
     share = min(period_s / consensus.SAMPLE_S, 1.0)
     wind.telling = consensus.count_votes(layout, flow, votes, share, weather, wind)
+    if wind.telling:
+        consensus.anchor_speed(layout, flow, beliefs, wind)
 
 
 @jit_in_place

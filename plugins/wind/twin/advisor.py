@@ -52,7 +52,7 @@ class TwinAdvisor(Advisor, hooks.Calibrate, hooks.Stateful, hooks.CarryOver):
 
     def _review(self) -> Advice:
         learner, critics = self._learner, self._critics
-        near_deg = SETTLED_NEAR_DEG if critics.is_settled else NEAR_DEG
+        near_deg = SETTLED_NEAR_DEG if learner.north_is_settled else NEAR_DEG
         verdict = north.search(critics.profiles, self._expected, critics.north_deg, near_deg)
         critics.profiles *= math.exp((learner.pooled_s - learner.age_s) / PROFILES_LAST_S)
         elsewhere = verdict.near < 1 - SURE and verdict.best > SURE
