@@ -12,7 +12,7 @@ from wakegrid.plugins.wind.local.flow import Wind
 from wakegrid.plugins.wind.local.layout import Turbine
 
 # Prices are in a turbine's rated power for ten minutes.
-START_PRICE, DEGREE_PRICE = 6e-4, 1e-5
+START_PRICE, DEGREE_PRICE = 3e-4, 1e-5
 REGRET_LASTS_S = 3600.0
 ROUNDS = 1
 

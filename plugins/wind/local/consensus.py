@@ -25,7 +25,7 @@ LEAST_TURN_DEG, TURN_PERSISTS, MOST_TURN_DEG = 1.0, 0.63, 15.0
 TURBULENCE_SPREAD, TURBULENCE_LASTS_S = 0.35, 7200.0  # of its logarithm
 LAG_S = 120.0  # ours: that a yaw drive and a wake add to the time that a command must suit
 ANCHOR = 0.2  # of the turbines' mean speed-up, that is put down to the free stream
-USUAL_LASTS_S = 14 * 86_400.0
+USUAL_LASTS_S, MOST_UNUSUAL = 14 * 86_400.0, 1.0  # the last is a log factor on the farm file's
 
 
 class Weather(Record):
@@ -37,8 +37,9 @@ class Weather(Record):
     turn_deg: float  # the recent mean size of a turn in ten minutes
     turbulence: float  # the logarithm of it over the farm file's
     turbulence_variance: float
-    reported_sum: float  # of that logarithm, where it is reported, fading with time
-    reported_weight: float
+    usual_turbulence: float  # its mean over the last weeks
+    usual_s: float  # the time behind that mean
+    is_reported: float
 
 
 class Vote(Record):
@@ -97,7 +98,7 @@ def reports_turbulence(readings: Floats2) -> bool:
 def expect_turbulence(
     layout: Layout, readings: Floats2, flow: Flow, period_s: float, weather: Weather, wind: Wind
 ) -> None:
-    """As the turbines in free wind report it, or else as it was, fading towards the farm file's."""
+    """As the turbines in free wind report it, or else as it was, fading towards the usual."""
     usual, total, weights = layout.physics[0].turbulence, 0.0, 0.0
     for turbine, rotor in enumerate(flow.rotors):
         reported = readings[signals.TURBULENCE, turbine]
@@ -108,17 +109,22 @@ def expect_turbulence(
             )
             weights += weight
     kept = math.exp(-period_s / TURBULENCE_LASTS_S)
-    weather.turbulence *= kept
+    weather.turbulence += (1 - kept) * (weather.usual_turbulence - weather.turbulence)
     weather.turbulence_variance *= kept**2
     weather.turbulence_variance += (1 - kept**2) * (TURBULENCE_SPREAD + layout.tune[3]) ** 2
-    wind.reported = 0.0
+    wind.reported, weather.is_reported = 0.0, weights > 0
     if weights:
         weather.turbulence = wind.reported = total / weights
         weather.turbulence_variance = 1e-4
-        usual_kept = math.exp(-period_s / USUAL_LASTS_S)
-        weather.reported_sum = usual_kept * weather.reported_sum + wind.reported
-        weather.reported_weight = usual_kept * weather.reported_weight + 1
     set_turbulence(layout, weather, wind)
+
+
+@inline
+def learn_usual_turbulence(period_s: float, weather: Weather) -> None:
+    weather.usual_s = min(weather.usual_s + period_s, USUAL_LASTS_S)
+    seen = min(max(weather.turbulence, -MOST_UNUSUAL), MOST_UNUSUAL)
+    share = period_s / (weather.usual_s + TURBULENCE_LASTS_S + period_s)
+    weather.usual_turbulence += share * (seen - weather.usual_turbulence)
 
 
 @inline

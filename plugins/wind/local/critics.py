@@ -95,8 +95,9 @@ class Critics(Saved):
 
     def usual_wind(self) -> Records[Wind]:
         """With the north and the turbulence of the site, and no direction or speed yet."""
-        reported = self._weather["reported_sum"] / np.maximum(self._weather["reported_weight"], 1)
-        turbulence = self.layout.physics["turbulence"] * np.exp(reported)
+        usual = self._weather["usual_turbulence"]
+        turbulence = self.layout.physics["turbulence"] * np.exp(usual)
+        reported = usual * self._weather["is_reported"]
         return Wind.array(1, north_deg=self.north_deg, turbulence=turbulence, reported=reported)
 
     def speed_ups(self, direction_deg: float) -> Floats:

@@ -104,11 +104,8 @@ def noise_of(layout: Layout, turbine: int, speed_ms: float, own: Floats, noise: 
     power_w = at_speed(layout.curves, kind, POWER_W, speed_ms)
     rise_w = at_speed(layout.curves, kind, POWER_W, 1.03 * speed_ms) - power_w
     flatness = min(max(0.09 * power_w / max(rise_w, 1.0), 1.0), 5.0)
-    wakes = ((WAKE_NOISE + layout.tune[0]) * own[p.DEPTH]) ** 2 + (
-        (DIRECTION_NOISE_DEG + layout.tune[1]) * own[p.NORTH]
-    ) ** 2
-    flatness *= max(1.0, layout.tune[7] * layout.physics[0].usual_speed_ms / speed_ms) ** 2
-    return noise.size * (NOISE * flatness) ** 2 + wakes * noise.size ** (1 + layout.tune[8])
+    wakes = (WAKE_NOISE * own[p.DEPTH]) ** 2 + (DIRECTION_NOISE_DEG * own[p.NORTH]) ** 2
+    return noise.size * ((NOISE * flatness) ** 2 + wakes)
 
 
 @inline

@@ -50,6 +50,8 @@ def agree(
     share = min(period_s / consensus.SAMPLE_S, 1.0)
     wind.telling = consensus.count_votes(layout, flow, votes, share, weather, wind)
     if wind.telling:
+        if not layout.tune[9]:
+            consensus.learn_usual_turbulence(period_s, weather)
         consensus.anchor_speed(layout, flow, beliefs, wind)
 
 

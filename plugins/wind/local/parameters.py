@@ -60,15 +60,15 @@ OWN = (
     Parameter("deflection, share", 0.08, 0.5),
     Parameter("yaw loss, added exponent", 0.08, 0.5),
     Parameter("vane error, °", 2.5, 0.25),
-    Parameter("level, log factor", 0.12, 0.06),
-    Parameter("level by wind speed, exponent", 0.02, 0.25),
+    Parameter("level, log factor", 0.12, 0.03),
+    Parameter("level by wind speed, exponent", 0.04, 0.15),
 )
 OWN_NORTH, OWN_DEPTH, OWN_DEFLECTION, OWN_YAW_LOSS, VANE, LEVEL, LEVEL_BY_SPEED, SPEED_UP = range(
     len(SHARED), len(SHARED) + len(OWN) + 1
 )
 # From SPEED_UP on come the cosine and the sine of each multiple of the direction.
 HARMONICS = tuple(
-    Parameter("speed-up, log factor", width, 0.04)
+    Parameter("speed-up, log factor", width, 0.015)
     for width in np.repeat([0.04, 0.06, 0.012, 0.01, 0.005, 0.004], 2)
 )
 PARAMETERS = (*SHARED, *OWN, *HARMONICS)
