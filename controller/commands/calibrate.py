@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from wakegrid.controller.api import InputError, Results, Setup, hooks, protocols
+from wakegrid.controller.api import InputError, Results, Setup, Step, hooks, protocols
 from wakegrid.controller.commands.run import Run
 from wakegrid.controller.runtime.publish import publish
-from wakegrid.controller.site.assembly import build, with_task
+from wakegrid.controller.site.assembly import build, build_guards, guard_policy, with_task
 from wakegrid.controller.site.resolved_hooks import LearnerHooks, PartHooks, TaskHooks
-from wakegrid.controller.site.site_file import load_site
+from wakegrid.controller.site.site_file import Site, load_site
 from wakegrid.controller.site.transfer import fingerprint
 from wakegrid.controller.store import checkpoint
 from wakegrid.controller.store.files import plain
@@ -50,8 +50,21 @@ def calibrate(
         "identity": {"learner.kind": loaded.learner.kind, "the command": "calibrate"},
         "fingerprint": fingerprint(loaded.task.kind, setup.agents, task),
     }
+    table = _guarded_table(loaded, setup, task)
     path = Path(out) if out else fresh_path("calibration")
     folder = RunFolder.create(path, loaded.resolved(), manifest)
     checkpoint.save(path, checkpoint.pack({"learner": learner.stateful.state()}))
-    publish(folder, results, task.policy_table(setup.learner))
+    publish(folder, results, table)
     return Run(path, results, interrupted=False)
+
+
+def _guarded_table(site: Site, setup: Setup, task: TaskHooks) -> hooks.Policy | None:
+    """The learner's table within the guards' caps, as a run would export it."""
+    guards = build_guards(site, setup)
+    try:
+        step = Step(setup.agents, [signal.name for signal in setup.task.signals])
+        cut, table = guard_policy(guards, step, setup), task.policy_table(setup.learner)
+        return cut(table) if cut and table else table
+    finally:
+        for guard in guards.values():
+            PartHooks(guard).close()

@@ -94,7 +94,7 @@ def _around_plant(site: Site, setup: Setup, plant: Plant, plant_hooks: PlantHook
     setup = replace(setup, real_time=plant_hooks.wall_period_s is not None)
     setup = replace(setup, learner=build(site.learner, setup, protocols.Learner))
     observers = [(part.kind, build(part, setup, protocols.Observer)) for part in site.observers]
-    guards = {name: _build_guard(part, setup) for name, part in _named("guard", site.guards)}
+    guards = build_guards(site, setup)
     advisors = {
         name: build(part, setup, protocols.Advisor)
         for name, part in _named("advisor", site.advisors)
@@ -117,16 +117,24 @@ def _around_plant(site: Site, setup: Setup, plant: Plant, plant_hooks: PlantHook
         learner_hooks=learner_hooks,
         hooks={"task": task_hooks, "plant": plant_hooks, "learner": learner_hooks} | others,
     )
+    return replace(parts, guard_policy=guard_policy(guards, parts.new_step(), setup))
+
+
+def build_guards(site: Site, setup: Setup) -> dict[str, Guard]:
+    return {name: _build_guard(part, setup) for name, part in _named("guard", site.guards)}
+
+
+def guard_policy(
+    guards: dict[str, Guard], step: Step, setup: Setup
+) -> Callable[[Policy], Policy] | None:
+    """What cuts a policy table to the caps of these unused guards, if any may have one."""
     capping = {
         name: guard
         for name, guard in guards.items()
-        if offers(guard, Limiter) and not others[name].left_out_of_exports
+        if offers(guard, Limiter) and not PartHooks(guard).left_out_of_exports
     }
-    if capping and task_hooks.guard_policy:
-        return replace(
-            parts, guard_policy=task_hooks.guard_policy(capping, parts.new_step(), setup)
-        )
-    return parts
+    of_task = TaskHooks(setup.task).guard_policy
+    return of_task(capping, step, setup) if capping and of_task else None
 
 
 def _named(role: str, parts: Sequence[Part]) -> list[tuple[str, Part]]:

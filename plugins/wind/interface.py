@@ -64,6 +64,12 @@ class SteeringTask(WindTask, Protocol):
         """For a guard's constructor: makes its caps known to learners and to exports."""
 
 
+class KnownNorth(Protocol):
+    """A learner that is told the site's north error, which the guards then allow for too."""
+
+    north_deg: float  # the measured direction is the true one plus this
+
+
 class OffsetTable(Protocol):
     def offset_table(self) -> Floats2:
         """A learner's hook for `export`: rows of direction, speed and each turbine's offset."""

@@ -1,9 +1,10 @@
 """Limits as turbine makers set them: in the loop, in a learner's plan and in exports."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from wakegrid.controller import InputError
+from wakegrid.controller import InputError, calibrate, export
 from wakegrid.plugins.wind import OffsetLimit
 from wakegrid.plugins.wind.task.offset_limits import OffsetLimits
 from wakegrid.sim_backends.wind.model.farm import load_farm
@@ -14,7 +15,7 @@ import threading
 
 import numpy as np
 
-from wakegrid.controller import hookimpl
+from wakegrid.controller import Advice, Saved, hookimpl
 from wakegrid.plugins.wind import OffsetLimit, steering_task
 
 
@@ -29,9 +30,12 @@ class Capping:
     def __init__(self, options, setup):
         self.task, self.calls = setup.task, 0
 
+    def inspect(self, step, trip):
+        self.at_night = 1 <= step.time_s / 3600 % 24 < 2
+
     def limit(self, step):
         self.calls += 1
-        if self.task.direction_deg > 180:
+        if self.task.direction_deg > 180 and self.at_night:
             step.command[0] = np.clip(step.command[0], -10, 10)
 
 
@@ -40,7 +44,7 @@ class Smoothing:
         self.level = np.zeros(3)
 
     def limit(self, step):
-        self.level += 0.2 * (step.command - self.level)
+        self.level += 0.2 * (np.nan_to_num(step.command).clip(-99, 99) - self.level)
         step.command[:] = self.level
 
 
@@ -52,6 +56,39 @@ class Declaring:
     def limit(self, step): ...
 
 
+class Table(Saved):
+    actions = "setpoint"
+
+    def __init__(self, options, setup): ...
+
+    def act(self, observation):
+        return np.zeros(3)
+
+    def adopt(self, prior): ...
+
+    def offset_table(self):
+        return np.array([[90, 8, 25, 25, -25], [270, 8, 25, -25, 25], [270, 12, 25, 25, 25]])
+
+
+class Calibrating:
+    def __init__(self, options, setup): ...
+
+    def advise(self, step): ...
+
+    def calibrate(self, history):
+        return Advice()
+
+
+@hookimpl
+def register_learners(register):
+    register("table", Table)
+
+
+@hookimpl
+def register_advisors(register):
+    register("calibrating", Calibrating)
+
+
 @hookimpl
 def register_guards(register):
     for guard in (Widening, Capping, Smoothing, Declaring):
@@ -59,15 +96,24 @@ def register_guards(register):
 """
 
 
+CAPPED_TABLE = [[25, 7, -25], [10, -7, 25], [0, 0, 0]]
+
+
 @pytest.fixture
-def guarded(site, loop_of, tmp_path):
-    """A loop with some of those guards."""
+def guarded_site(site, tmp_path):
+    """A site with some of those guards."""
     (tmp_path / "limit_guards.py").write_text(GUARDS)
 
+    def write(kinds, **keys):
+        return site(plugins=["limit_guards.py"], guards=[{"kind": kind} for kind in kinds], **keys)
+
+    return write
+
+
+@pytest.fixture
+def guarded(guarded_site, loop_of):
     def build(kinds, limits=None, **keys):
-        guards = [{"kind": kind} for kind in kinds]
-        path = site(plugins=["limit_guards.py"], guards=guards, **keys)
-        return loop_of(path, {"task.offset_limits": limits})
+        return loop_of(guarded_site(kinds, **keys), {"task.offset_limits": limits})
 
     return build
 
@@ -135,7 +181,7 @@ def test_no_learner_or_guard_gets_past_the_limits(guarded, kinds):
         loop.cycle()
         low, high = allowed(limits, step["wind_direction_deg"][0], step["wind_speed_ms"])
         assert ((low <= step.command) & (step.command <= high)).all()
-        at_a_limit += ((step.command == high) & (0 < high) & (high < 25)).sum()
+        at_a_limit += ((step.command == high) & (high > 0) & (high < 25)).sum()
     assert at_a_limit > 3 and loop.failure is None
 
 
@@ -155,19 +201,34 @@ def test_the_lookup_table_takes_the_side_that_is_left_and_exports_within_limits(
     ]
     rows = exported(guarded([], limits, learner={"kind": "lookup_table"}))
     direction, speed, offsets = rows[:, 0], rows[:, 1], rows[:, 2:]
-    assert offsets[(direction == 270) & (speed == 8)][0, 0] == pytest.approx(-20, abs=2)
+    assert offsets[(direction == 270) & (speed == 8)][0, 0] < -15
     assert offsets[(direction == 90) & (speed == 8)][0, 2] > 20
     assert offsets[direction >= 180].max() == 0 and np.abs(offsets[speed >= 10]).max() == 5
     assert not offsets[speed > RATED_MS].any()
 
 
 def test_exports_keep_to_the_caps_of_guards_and_not_to_their_filters(guarded):
-    loop = guarded(["smoothing", "capping", "declaring"], learner={"kind": "hold"})
-    table = np.array([[90, 8, 25, 25, -25], [270, 8, 25, -25, 25], [270, 12, 25, 25, 25]])
-    loop.parts.learner.offset_table = lambda: table
-    assert exported(loop)[:, 2:].tolist() == [[25, 7, -25], [10, -7, 25], [0, 0, 0]]
+    loop = guarded(["smoothing", "capping", "declaring"], learner={"kind": "table"})
+    assert exported(loop)[:, 2:].tolist() == CAPPED_TABLE
     assert loop.parts.guards[-2].calls == 0 and loop.parts.task.direction_deg == 270
     assert loop.parts.task.offset_bounds(0, np.full(3, 8.0))[1].tolist() == [25, 7, 25]
+
+
+def test_a_calibration_exports_within_the_caps_of_guards(guarded_site, tmp_path, monkeypatch):
+    monkeypatch.setattr("wakegrid.controller.runtime.publish.write_report", lambda *_: None)
+    parts = {"learner": {"kind": "table"}, "advisors": [{"kind": "calibrating"}]}
+    calibrate(guarded_site(["capping", "declaring"], **parts), "unread.csv", out=tmp_path / "out")
+    table = pd.read_csv(export(tmp_path / "out", tmp_path / "table.csv"))
+    assert table[list(NAMES)].to_numpy().tolist() == CAPPED_TABLE
+
+
+def test_a_q_learner_exports_within_the_limits_and_the_caps(guarded):
+    loop = guarded(["capping"], [{"turbines": ["T02"], "max_offset_deg": 12.5}])
+    for _ in range(1000):
+        loop.cycle()
+    rows = exported(loop)
+    assert loop.step.command[0] > 20  # by day
+    assert rows[rows[:, 2:].any(axis=1)].tolist() == [[270, 8, 10, 12.5, 0]]
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,33 @@ def test_steering_resumes_after_the_outage(commands):
 
 def test_a_limit_that_binds_only_while_steering_causes_no_hunting(commands, farm_file):
     found = commands({"turbines": ["T02"], "limit_w": 8e5}, 60, farm_file((0, 630), (0, 0)))
-    assert found[0, 0] > 0 and not found[5:].any()
+    assert found[0, 0] > 0 and not found[5:, 0].any()
+
+
+def test_a_limit_that_does_not_bind_stops_no_steering(commands):
+    assert commands({"turbines": ["T02", "T03"], "limit_w": 4e6})[-1, 0] == 20
+
+
+def test_a_far_turbine_does_not_repay_an_offset_meant_for_a_near_one(commands, farm_file):
+    assert commands({"turbines": ["T02"]}, farm=farm_file((0, 880, 1760)))[-1, 0] == 0
+
+
+def test_the_wakes_are_placed_by_the_north_that_a_table_is_told(site, loop_of, tmp_path):
+    header = "wind_direction_deg,wind_speed_ms,T01,T02,T03"
+    (tmp_path / "table.csv").write_text(f"{header}\n300,4,20,20,0\n300,9,20,20,0\n")
+    plant = {
+        "kind": "floris",
+        "wind": {"speed_ms": 8, "direction_deg": 270},
+        "sensors": {"north_bias_deg": 30},
+        "outages": [{"turbines": ["T03"], "from_s": 300}],
+    }
+    learner = {"kind": "lookup_table", "table": "table.csv", "north_deg": 30}
+    loop, found = loop_of(site(plant=plant, learner=learner)), []
+    for _ in range(10):
+        loop.cycle()
+        found.append(loop.step.command.copy())
+    assert found[3] == pytest.approx([20, 20, 0], abs=1)
+    assert found[-1] == pytest.approx([20, 0, 0], abs=1)
 
 
 def test_a_turbine_that_a_wake_has_becalmed_is_still_steered_for(commands):

@@ -1,4 +1,4 @@
-"""Which turbines would steer only for turbines that are stopped or curtailed."""
+"""Which turbines would steer mainly for turbines that are stopped or curtailed."""
 
 import math
 from typing import ClassVar
@@ -14,8 +14,9 @@ from wakegrid.sim_backends.wind.model.farm import Farm
 
 SECTORS = 180
 SCATTER_RAD = math.radians(3)  # of the direction
-# Of `WakePairs.deficit`, summed over the turbines that run: less repays no offset.
-LEAST_DEFICIT = 0.15
+# Of `WakePairs.deficit`, summed over the turbines that run: less does not repay an offset that was
+# chosen for a nearer turbine. It is what one turbine has at ten diameters straight downwind.
+LEAST_DEFICIT = 0.25
 STARTING_MS = 0.5  # above the lowest speed with power, a turbine may still be starting
 # Of its limit. The wake that comes back when steering ends must not count as the curtailment's end.
 RELEASE_SHARE = 0.4
@@ -27,11 +28,13 @@ class Turbine(Record):
 
 
 class Outages(Portable):
+    """The measured direction is the true one plus `north_deg`."""
+
     saved = ("curtailed", "any_out")
     agent_axes: ClassVar = {"curtailed": -1}
 
-    def __init__(self, farm: Farm) -> None:
-        self._farm, count = farm, len(farm.names)
+    def __init__(self, farm: Farm, north_deg: float) -> None:
+        self._farm, self._north_deg, count = farm, north_deg, len(farm.names)
         cut_in_ms = np.array(
             [each["wind_speed"][np.argmax(np.greater(each["power"], 0))] for each in farm.curves]
         )
@@ -47,7 +50,7 @@ class Outages(Portable):
         self.any_out = _find_out(step.readings, self._turbines, self.curtailed, self._out)
         if not self.any_out or math.isnan(direction_deg := mean_direction(step.readings)):
             return None
-        sector = round(direction_deg * SECTORS / 360) % SECTORS
+        sector = round((direction_deg - self._north_deg) * SECTORS / 360) % SECTORS
         if sector not in self._wakes:
             pairs = wake_pairs(self._farm, sector * 360 / SECTORS)
             starts = np.searchsorted(pairs.upwind, np.arange(len(self._out) + 1))
@@ -83,6 +86,6 @@ def _find_in_vain(
                 on_out += deficits[place]
             else:
                 on_running += deficits[place]
-        in_vain[each] = not out[each] and on_running < min(on_out, LEAST_DEFICIT)
+        in_vain[each] = on_running < min(on_out, LEAST_DEFICIT)
         found |= in_vain[each]
     return found

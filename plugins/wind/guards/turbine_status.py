@@ -13,6 +13,7 @@ from wakegrid.plugins.guards import following
 from wakegrid.plugins.guards.following import Following, Timing, is_not_following, known_gap
 from wakegrid.plugins.guards.verdicts import trip_each
 from wakegrid.plugins.wind.guards.outages import Outages
+from wakegrid.plugins.wind.interface import KnownNorth
 from wakegrid.plugins.wind.readings import is_curtailed, is_limited, is_stopped, reachable_gap_deg
 from wakegrid.plugins.wind.signals import LIMIT, OFFSET, POWER, SPEED
 from wakegrid.sim_backends.wind.model.task import wind_task
@@ -36,7 +37,7 @@ class TurbineLimits(Record):
 class TurbineStatus(Portable, Inspector):
     """Zero offset for a turbine that is stopped, curtailed, above rated or not following.
 
-    Also for one whose wake reaches only stopped or curtailed turbines.
+    Also for one whose wake falls mainly on stopped or curtailed turbines.
     """
 
     class Options(api.Options):
@@ -63,7 +64,8 @@ class TurbineStatus(Portable, Inspector):
         self.record = field_rows(self._following)
         learner = setup.learner
         self._exempt = hooks.offers(learner, hooks.PlansForOutages) and learner.plans_for_outages
-        self.outages = Outages(farm)
+        north_deg = learner.north_deg if hooks.offers(learner, KnownNorth) else 0.0
+        self.outages = Outages(farm, north_deg)
 
     def inspect(self, step: Step, trip: Trip) -> None:
         found = _judge(

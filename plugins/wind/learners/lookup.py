@@ -6,7 +6,7 @@ from pydantic import Field
 from wakegrid.controller import InputFile, Learner, Observation, Results, Saved, Setup, hooks
 from wakegrid.controller.api.options import DecimalMark
 from wakegrid.controller.arrays import Floats, Floats2, Floats3, Floats4, State
-from wakegrid.plugins.wind.interface import OffsetTable, SteeringTask, steering_task
+from wakegrid.plugins.wind.interface import KnownNorth, OffsetTable, SteeringTask, steering_task
 from wakegrid.plugins.wind.learners.follower import Follower, FollowerOptions
 from wakegrid.plugins.wind.learners.table_file import read_offsets
 from wakegrid.sim_backends.wind.model.wakes import wakes_for
@@ -17,6 +17,7 @@ class LookupTable(
     Saved,
     Learner,
     OffsetTable,
+    KnownNorth,
     hooks.Neighbourhood,
     hooks.Inherit,
     hooks.CarryOver,
@@ -40,7 +41,7 @@ class LookupTable(
     saved = ("follower",)
 
     def __init__(self, options: Options, setup: Setup) -> None:
-        task = steering_task(setup)
+        task, self.north_deg = steering_task(setup), options.north_deg
         self._limit_deg = limit_deg = task.command.high[0]
         if options.table:
             speeds, table = read_offsets(options.table, task.agents, limit_deg, options.decimal)

@@ -7,10 +7,11 @@ row of the table, as a farm that has settled at those offsets in that wind.
 import copy
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from wakegrid.controller import Floats, Limiter, Setup, Step, hooks
+from wakegrid.controller import Bools, Floats, Inspector, Limiter, Response, Setup, Step, hooks
 from wakegrid.plugins.wind.interface import steering_task
 from wakegrid.plugins.wind.signals import (
     DIRECTION,
@@ -22,7 +23,8 @@ from wakegrid.plugins.wind.signals import (
     TURBULENCE,
 )
 
-HOURS = (0, 6, 12, 18)  # a table has no time of day, so it takes the tightest cap of these
+# A table has no time of day, so it takes the tightest cap at the middle of any hour.
+TIMES_S = range(1800, 86_400, 3600)
 
 
 class GuardedTable:
@@ -37,6 +39,7 @@ class GuardedTable:
         )
         self._not_copied = {id(original): stand_in for original, stand_in in stand_ins}
         self._setup = setup  # while it lives, no other object has one of those ids
+        self._inspects = {type(each): hooks.offers(each, Inspector) for each in limiters.values()}
         self._unused: dict[str, Limiter] = {}
         for name, guard in limiters.items():
             try:
@@ -69,10 +72,10 @@ class GuardedTable:
         """A cap gives the same answer twice. A filter does not, and is no limit of the table."""
         self._settle(direction_deg, speed_ms, offsets_deg)
         guard, capped = self._copy(unused), offsets_deg
-        for hour in HOURS:
-            first = self._limited(guard, 3600.0 * hour, capped)
+        for time_s in TIMES_S:
+            first = self._limited(guard, time_s, capped)
             if not np.array_equal(first, capped):
-                second = self._limited(guard, 3600.0 * hour + self._period_s, capped)
+                second = self._limited(guard, time_s + self._period_s, capped)
                 towards_zero = first.clip(np.minimum(capped, 0), np.maximum(capped, 0))
                 capped = np.where(first == second, towards_zero, capped)
         return capped
@@ -88,7 +91,13 @@ class GuardedTable:
 
     def _limited(self, guard: Limiter, time_s: float, offsets_deg: Floats) -> Floats:
         step = self._step
-        step.index, step.time_s = step.index + 1, time_s
+        step.index, step.time_s = step.index + 1, float(time_s)
         step.previous[:] = step.command[:] = step.wanted[:] = offsets_deg
+        if self._inspects[type(guard)]:  # `limit` may rely on what `inspect` has seen
+            cast(Inspector, guard).inspect(step, _ignore_trip)
         guard.limit(step)
         return step.command.copy()
+
+
+def _ignore_trip(agents: Bools, response: Response, reason: str) -> None:
+    """A trip answers an event, and a table has no events."""
