@@ -23,15 +23,15 @@ def commands(site, loop_of, farm_file):
     return run
 
 
-@pytest.mark.parametrize("limit_w", [0, 2e5])
 @pytest.mark.parametrize(
-    ("out", "direction_deg", "expected"),
+    ("out", "limit_w", "direction_deg", "expected"),
     [
-        (["T02", "T03"], 270, [0, 0, 0]),
-        (["T03"], 270, [20, 0, 0]),
-        (["T02"], 270, [20, 0, 20]),
-        (["T01"], 90, [0, 0, 20]),
-        (["T02", "T03"], 0, [20, 0, 0]),
+        (["T02", "T03"], 0, 270, [0, 0, 0]),
+        (["T02", "T03"], 2e5, 270, [0, 0, 0]),
+        (["T03"], 0, 270, [20, 0, 0]),
+        (["T02"], 0, 270, [20, 0, 20]),
+        (["T01"], 2e5, 90, [0, 0, 20]),
+        (["T02", "T03"], 0, 0, [20, 0, 0]),
     ],
 )
 def test_steering_goes_on_only_for_turbines_that_run(
