@@ -24,7 +24,7 @@ def likely_sides(
 
     def harm(offsets_deg: Floats) -> Floats:
         shift_d = -DRIFT_D - SHIFT_D_PER_DEG * offsets_deg[pairs.upwind]
-        return np.bincount(pairs.upwind, pairs.deficit(shift_d), count)
+        return np.bincount(pairs.upwind, pairs.deficit(shift_d), count).astype(np.float64)
 
     sides = np.sign(harm(negative) - harm(positive)).astype(np.int64)
     room = np.where(sides > 0, positive, -negative)
