@@ -64,7 +64,7 @@ class AdaptiveTable(
         learn: bool = True
         """False keeps to what it starts with: the farm file, or the run given with --from."""
 
-    actions, neighbourhood_hops = "setpoint", 6
+    actions, neighbourhood_hops = "setpoint", 4
     default_advisors = ("twin",)
     fits_the_site = plans_for_outages = True
     _CLOCKS = ("age_s", "drifted_s", "pooled_s", "memory_s", "north_held_s")

@@ -57,8 +57,8 @@ def prepare(
         outlook.secondary = critic.secondary_share(layout, mean)
         for place in range(rotor.first_wake, rotor.last_wake):
             wake = flow.wakes[place]
-            variance = (1 + layout.tune[4]) * _shift_variance(beliefs, turbine, wake.pair, slopes)
-            variance += (WIDENING + layout.tune[5]) * wind.uncertainty_deg**2
+            variance = _shift_variance(beliefs, turbine, wake.pair, slopes)
+            variance += WIDENING * wind.uncertainty_deg**2
             width_m = math.sqrt(wake.width_m**2 + variance * math.radians(wake.downwind_m) ** 2)
             wake.depth, wake.width_m = wake.depth * wake.width_m / width_m, width_m
 
@@ -233,7 +233,7 @@ def _search(
             centre, step = outlook.best_deg, step / 2
             offset = max(centre - step, low)
         worth_w = _worth_w(layout, wind, flow, beliefs, plans, turbine, offset, passed_on_w)
-        worth_w -= price_w * (abs(offset - aim) + (1 + layout.tune[6]) * abs(offset - facing))
+        worth_w -= price_w * (abs(offset - aim) + abs(offset - facing))
         if not trial:
             held_w = best_w = worth_w
         elif worth_w > best_w:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wakegrid.controller import Floats, Floats2, Floats3
+from wakegrid.controller import Bools, Floats, Floats2, Floats3
 from wakegrid.controller.numerics import Records, inline, jit, wrapped
 from wakegrid.plugins.wind.local import alarms, kalman
 from wakegrid.plugins.wind.local.flow import fill_harmonics
@@ -66,13 +66,13 @@ def agreed_deg(arrays: tuple, readings: Floats2, rough_deg: float) -> float:
 
 @inline
 def learn(
-    compasses: Compasses, readings: Floats2, farm_deg: float, share: float, sums: Floats3
+    compasses: Compasses, readings: Floats2, valid: Bools, farm_deg: float, share: float, sums: Floats3
 ) -> None:
     _fill_slopes(compasses, farm_deg)
     for turbine, mean in enumerate(compasses.mean):
         error_deg = readings[DIRECTION, turbine] - farm_deg
         residual = wrapped(error_deg - kalman.dot(mean, compasses.slopes))
-        if math.isnan(residual) or is_stopped(readings, turbine):
+        if math.isnan(residual) or is_stopped(readings, turbine) or not valid[turbine]:
             continue
         covariance, product = compasses.covariance[turbine], compasses.scratch
         doubt = kalman.variance_along(covariance, compasses.slopes, product)

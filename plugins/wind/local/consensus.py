@@ -57,7 +57,7 @@ def calm_weather() -> Records[Weather]:
 
 @inline
 def follow_direction(
-    latest_deg: float, period_s: float, share: float, weather: Weather, wind: Wind, tune: Floats
+    latest_deg: float, period_s: float, share: float, weather: Weather, wind: Wind
 ) -> None:
     """`share` is the filter's. A wind that has been turning will go on turning, either way."""
     if math.isnan(weather.direction_deg):
@@ -73,7 +73,7 @@ def follow_direction(
         weather.marked_deg, weather.since_mark_s = weather.direction_deg, 0.0
     ahead = math.sqrt((period_s + LAG_S) / (SAMPLE_S + LAG_S))
     wind.uncertainty_deg = (
-        (1 + tune[2]) * ahead * (LEAST_TURN_DEG + TURN_PERSISTS * weather.turn_deg)
+        ahead * (LEAST_TURN_DEG + TURN_PERSISTS * weather.turn_deg)
     )
     wind.direction_deg, wind.latest_deg = weather.direction_deg, latest_deg
 
@@ -111,7 +111,7 @@ def expect_turbulence(
     kept = math.exp(-period_s / TURBULENCE_LASTS_S)
     weather.turbulence += (1 - kept) * (weather.usual_turbulence - weather.turbulence)
     weather.turbulence_variance *= kept**2
-    weather.turbulence_variance += (1 - kept**2) * (TURBULENCE_SPREAD + layout.tune[3]) ** 2
+    weather.turbulence_variance += (1 - kept**2) * TURBULENCE_SPREAD**2
     wind.reported, weather.is_reported = 0.0, weights > 0
     if weights:
         weather.turbulence = wind.reported = total / weights

@@ -52,9 +52,7 @@ class Critics(Saved):
             self.mean, self.covariance, self.pair_base, self.pair_links, self.pair_covariance
         )
         self.compass_mean = np.zeros((turbines, compass_size))
-        self.compass_covariance = np.tile(
-            np.diag(p.variances(compass.PARAMETERS)), (turbines, 1, 1)
-        )
+        self.compass_covariance = np.zeros((turbines, compass_size, compass_size))
         self.pooled_mean, self.pooled_covariance = (
             np.zeros(SHARED.stop),
             np.diag(p.variances(p.SHARED)),
@@ -106,7 +104,7 @@ class Critics(Saved):
         return np.exp(self.mean[:, p.LEVEL] + self.mean[:, p.SPEED_UP :] @ self.flow.harmonics)
 
     def start_afresh(self, north_deg: float, north_width_deg: float) -> None:
-        """Forget what the powers have taught."""
+        """Forget what the powers have taught, and doubt the compasses again."""
         variances = p.variances(p.PARAMETERS)
         variances[p.NORTH] = north_width_deg**2
         self.mean[:] = self.pair_base[:] = self.pair_links[:] = self.alarm_sums[:] = 0.0
@@ -114,6 +112,7 @@ class Critics(Saved):
         self.pair_covariance[:] = np.diag(p.variances(p.OF_A_PAIR))
         self.pooled_mean[:] = self.mean[0, SHARED]
         self.pooled_covariance[:] = self.covariance[0, SHARED, SHARED]
+        self.compass_covariance[:] = np.diag(p.variances(compass.PARAMETERS))
         self.noises[:] = field_rows(fresh_noise(len(self.mean)))
 
     def agree(
@@ -162,7 +161,9 @@ class Critics(Saved):
         self.compass_covariance += share * np.diag(p.drifts(compass.PARAMETERS))
 
     def loosen(self, added: np.ndarray) -> None:
-        kalman.loosen(self.beliefs, self.layout.pairs["receiver"], added)
+        """`added` variances are by parameter, or by turbine and parameter."""
+        by_turbine = np.broadcast_to(added, self.mean.shape)
+        kalman.loosen(self.beliefs, self.layout.pairs["receiver"], by_turbine)
 
     def pooled(self) -> Belief:
         """The last pooled belief, with what each turbine has learned since."""

@@ -13,6 +13,8 @@ from wakegrid.plugins.wind.local.critics import Critics
 
 DAY_S = 86_400.0
 WATCHED_S = 14 * DAY_S  # after an alarm
+SEARCHED_S = 4 * DAY_S  # for north, before alarms all over the farm are put down to other sensors
+LONG_AGO_S = 1e12
 KNOWN, TOLD = 0.3, 0.6  # of the jump looked for: an estimate's largest error; the least change
 MOST_KEPT, MOST_SHOWN = 100, 5
 SENSORS = ("north", "vane", "power", "north")
@@ -43,20 +45,23 @@ def estimates(critics: Critics) -> Estimates:
             mean[:, parameter],
             covariance[:, parameter, parameter],
         )
-    values[:, POWER] -= np.median(values[:, POWER])  # what all share, the free stream takes up
+    levels = values[:, POWER]  # only against the others': the free stream takes up what all share
+    levels -= (levels.sum() - levels) / max(len(levels) - 1, 1)
     values[:, WAKES] = critics.north_deg
     variances[:, WAKES] = covariance[:, p.NORTH, p.NORTH].mean()
     return Estimates(values, np.sqrt(variances))
 
 
 class Jumps(Saved):
-    saved = ("before", "alarmed_s", "found")
+    saved = ("before", "alarmed_s", "last_alarm_s", "widespread_s", "found")
 
     def __init__(self, critics: Critics, setup: Setup) -> None:
         self._critics, self._log = critics, setup.log
         self._turbines: Sequence[str] = setup.agents
         # Where a known sensor is watched: its estimate before the alarm, and the alarm's time.
         self.before, self.alarmed_s = np.full((2, len(setup.agents), len(JUMPS)), np.nan)
+        self.last_alarm_s = np.full(len(setup.agents), -LONG_AGO_S)  # by turbine
+        self.widespread_s = -LONG_AGO_S  # when half of them last had alarms within a day
         self.found: list[Jump] = []
 
     def answer_alarms(self, age_s: float) -> None:
@@ -65,6 +70,10 @@ class Jumps(Saved):
         raised = (critics.alarm_sums > RAISED).any(axis=2)
         raised[:, [VANE, POWER]] = raised[:, [VANE, POWER]].any(axis=1, keepdims=True)
         critics.alarm_sums[raised] = 0.0
+        self.last_alarm_s[raised.any(axis=1)] = age_s
+        alarmed = np.count_nonzero(age_s - self.last_alarm_s < DAY_S)
+        if alarmed >= max(2, len(raised) / 2) and age_s - self.widespread_s > SEARCHED_S:
+            self.widespread_s, critics.profiles[:] = age_s, 0.0  # north may have jumped far
         now, watched = estimates(critics), raised.copy()
         watched[:, WAKES] = False
         watched[0, WAKES] = raised[:, WAKES].any()
@@ -73,11 +82,10 @@ class Jumps(Saved):
         freed, added = raised * JUMPS**2, np.zeros_like(critics.mean)
         added[:, [p.VANE, p.LEVEL, p.OWN_NORTH]] = freed[:, [VANE, POWER, WAKES]]
         critics.compass_covariance[:, RELATIVE_NORTH, RELATIVE_NORTH] += 10 * freed[:, COMPASS]
-        if added.any():
-            critics.loosen(added)
+        critics.loosen(added)
 
     def review(self, age_s: float) -> None:
-        if np.isnan(self.before).all():
+        if np.isnan(self.before).all() or age_s - self.widespread_s < SEARCHED_S:
             return
         now = estimates(self._critics)
         change = now.values - self.before

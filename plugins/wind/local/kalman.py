@@ -66,22 +66,24 @@ def correct(
         add_scaled(covariance[row], -product[row], product)
 
 
-def loosen(beliefs: Beliefs, receivers: Ints, added: np.ndarray) -> None:
-    """The turbines' parameters take a random step, with `added` variances by parameter.
+def loosen(beliefs: Beliefs, receivers: Ints, added: Floats2) -> None:
+    """The turbines' parameters take a random step, with `added` variances by turbine and parameter.
 
     The pairs do not step with them, so their links to those parameters weaken.
     """
-    before = beliefs.covariance.copy()
-    beliefs.covariance[:] += added[..., None] * np.eye(before.shape[1])
-    kept = np.linalg.solve(beliefs.covariance, before).swapaxes(1, 2)
-    lost = before - kept @ before
-    ends = np.searchsorted(receivers, np.arange(len(before) + 1))
-    for turbine, pairs in enumerate(map(slice, ends, ends[1:])):
-        links = beliefs.pair_links[pairs]
-        weaker = (links.reshape(-1, links.shape[2]) @ kept[turbine]).reshape(links.shape)
-        spread = (links.reshape(-1, links.shape[2]) @ lost[turbine]).reshape(links.shape)
-        beliefs.pair_covariance[pairs] += spread @ links.swapaxes(1, 2)
-        beliefs.pair_base[pairs] += (links - weaker) @ beliefs.mean[turbine]
+    turbines, size = np.flatnonzero(added.any(axis=1)), added.shape[1]
+    before = beliefs.covariance[turbines]
+    beliefs.covariance[turbines] = after = before + added[turbines, None] * np.eye(size)
+    kept = np.linalg.solve(after, before).swapaxes(1, 2)
+    firsts, lasts = np.searchsorted(receivers, [turbines, turbines + 1])
+    for turbine, first, last, share, lost in zip(
+        turbines, firsts, lasts, kept, before - kept @ before, strict=True
+    ):
+        links = beliefs.pair_links[first:last]
+        rows = links.reshape(-1, size)
+        weaker, spread = ((rows @ each).reshape(links.shape) for each in (share, lost))
+        beliefs.pair_covariance[first:last] += spread @ links.swapaxes(1, 2)
+        beliefs.pair_base[first:last] += (links - weaker) @ beliefs.mean[turbine]
         links[:] = weaker
 
 

@@ -36,7 +36,7 @@ def agree(
     layout, flow, beliefs = Layout(*critics[0]), Flow(*critics[1]), Beliefs(*critics[2])
     kept, slopes = Evidence(*critics[3]), Slopes(*critics[4])
     weather, wind = weathers[0], winds[0]
-    consensus.follow_direction(latest_deg, period_s, filter_share, weather, wind, layout.tune)
+    consensus.follow_direction(latest_deg, period_s, filter_share, weather, wind)
     wind.north_deg, wind.speed_ms = consensus.agree_on_north(beliefs), rough_ms
     evidence.read_rotors(layout, wind, readings, kept.memories, flow)
     if consensus.reports_turbulence(readings):
@@ -50,8 +50,7 @@ def agree(
     share = min(period_s / consensus.SAMPLE_S, 1.0)
     wind.telling = consensus.count_votes(layout, flow, votes, share, weather, wind)
     if wind.telling:
-        if not layout.tune[9]:
-            consensus.learn_usual_turbulence(period_s, weather)
+        consensus.learn_usual_turbulence(period_s, weather)
         consensus.anchor_speed(layout, flow, beliefs, wind)
 
 
@@ -75,7 +74,7 @@ def learn(
     trace_wakes(critics[0], winds, critics[1])
     if not learning:
         return False
-    compass.learn(Compasses(*compasses), readings, wind.latest_deg, share, kept.alarms)
+    compass.learn(Compasses(*compasses), readings, valid, wind.latest_deg, share, kept.alarms)
     if wind.telling:
         evidence.learn(layout, wind, flow, valid, share, settle_s, beliefs, kept, slopes)
     return alarms.any_raised(kept.alarms)

@@ -55,10 +55,6 @@ class Layout(NamedTuple):
     pairs: Records[Pair]  # in the order of their receivers
     curves: Floats3  # by turbine type, curve and point
     physics: Records[Physics]  # one record
-    tune: Floats
-
-
-TUNE = np.zeros(24)
 
 
 def layout_of(farm: Farm) -> Layout:
@@ -80,7 +76,7 @@ def layout_of(farm: Farm) -> Layout:
         lowest_ms=lowest,
         highest_ms=highest,
     )
-    return Layout(turbines, pairs, curves, _physics(farm), TUNE)
+    return Layout(turbines, pairs, curves, _physics(farm))
 
 
 def graph_of(layout: Layout) -> nx.Graph:

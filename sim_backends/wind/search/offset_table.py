@@ -50,7 +50,7 @@ def optimise(
     """Offsets by direction, speed and turbine, each between its turbine's limits."""
     speeds = speeds_ms(wakes.farm)
     table = np.zeros((len(directions_deg), len(speeds), len(low_deg)))
-    reach = np.max(high_deg - low_deg) / 2
+    reach = max(high_deg.max(), -low_deg.min())
     for offsets, direction in zip(table, directions_deg - conditions.north_deg, strict=True):
         winds = np.column_stack([np.full(len(speeds), direction), speeds, conditions.turbulence])
         sweep = _DirectionSearch(wakes, conditions, winds[1:-1], low_deg, high_deg)
