@@ -1,5 +1,8 @@
-# Needs only Python 3.11+ and make. `make PYTHON=python3.12 test` picks another Python.
-PYTHON ?= python3
+# Needs only make and the Python that .python-version names. `make PYTHON=/path/to/python` says
+# where that is.
+PYTHON_VERSION := $(shell cat .python-version)
+PYTHON ?= $(shell command -v python$(PYTHON_VERSION) || echo python3)
+IS_OUR_PYTHON := -c 'import sys; sys.exit("%d.%d" % sys.version_info[:2] != "$(PYTHON_VERSION)")'
 VENV ?= .venv
 BIN := $(VENV)/bin
 
@@ -26,10 +29,13 @@ lint: $(VENV)/installed-lint
 	$(BIN)/lint-imports
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Wakegrid needs Python 3.11+: make PYTHON=python3.11")'
+	@$(PYTHON) $(IS_OUR_PYTHON) || { echo "Wakegrid needs Python $(PYTHON_VERSION), and $(PYTHON) is not that." \
+		"Install it, or name it: make PYTHON=/path/to/python$(PYTHON_VERSION)" >&2; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/sources: always | $(BIN)/pip
+	@$(BIN)/python $(IS_OUR_PYTHON) || { echo "$(VENV) was not made with Python $(PYTHON_VERSION)." \
+		"Remove it, and run make again." >&2; exit 1; }
 	@echo '$(SOURCES)' | cmp -s - $@ || echo '$(SOURCES)' > $@
 
 $(VENV)/installed: $(INPUTS)

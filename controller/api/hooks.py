@@ -4,12 +4,12 @@ A part offers a hook by having its member once it is built. Name the protocol as
 type checker holds the member to it.
 """
 
-import inspect
+from annotationlib import Format, get_annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from threading import Event
-from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, TypeVar, cast, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, cast, runtime_checkable
 
 from wakegrid.controller.api import options
 from wakegrid.controller.api.change import Change, Meanings
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 
 Range = tuple[Floats | float, Floats | float]
 Policy = tuple[Sequence[str], Floats2]  # the names of its columns, and its rows
-H = TypeVar("H")
-P = TypeVar("P", contravariant=True)
 
 
 def declared(part: object, names: Iterable[str]) -> dict[str, Any]:
@@ -37,12 +35,13 @@ def declared(part: object, names: Iterable[str]) -> dict[str, Any]:
 def members(protocol: object) -> tuple[str, ...]:
     """The names that a protocol asks for."""
     bases = (each for each in cast(type, protocol).__mro__ if each is not object)
-    names = (name for each in bases for name in (*inspect.get_annotations(each), *vars(each)))
+    annotated = partial(get_annotations, format=Format.FORWARDREF)  # a type may not be imported
+    names = (name for each in bases for name in (*annotated(each), *vars(each)))
     return tuple(name for name in dict.fromkeys(names) if not name.startswith("_"))
 
 
-def offers(part: object, protocol: Callable[..., H]) -> TypeGuard[H]:
-    """Unlike `isinstance` from Python 3.12 on, this sees through a wrapper's `__getattr__`."""
+def offers[H](part: object, protocol: Callable[..., H]) -> TypeGuard[H]:
+    """Unlike `isinstance`, this sees through a wrapper's `__getattr__`."""
     return not lacking(part, protocol)
 
 
@@ -264,7 +263,7 @@ class GuardPolicy(Protocol):
 
 
 class Graph(Protocol):
-    graph: "nx.Graph"  # who affects whom, before the first step
+    graph: nx.Graph  # who affects whom, before the first step
 
 
 class Positions(Protocol):
@@ -286,7 +285,7 @@ class DefaultAdvisors(Protocol):
     default_advisors: Sequence[str]  # on the class: kinds that are always on
 
 
-class Adopt(Protocol[P]):
+class Adopt[P](Protocol):
     def adopt(self, prior: P, /) -> None:
         """Take an advisor's prior."""
 

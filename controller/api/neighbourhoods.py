@@ -21,7 +21,7 @@ class Neighbourhoods:
     members: Ints
 
     @classmethod
-    def of(cls, groups: Iterable[Iterable[int]]) -> "Neighbourhoods":
+    def of(cls, groups: Iterable[Iterable[int]]) -> Neighbourhoods:
         lists = [sorted(group) for group in groups]
         starts = np.array([0, *accumulate(map(len, lists))], dtype=np.int64)
         return cls(starts, np.fromiter(chain.from_iterable(lists), dtype=np.int64))
@@ -30,7 +30,7 @@ class Neighbourhoods:
         return self.members[self.starts[agent] : self.starts[agent + 1]]
 
 
-def within_hops(graph: "Graph", hops: int) -> Neighbourhoods:
+def within_hops(graph: Graph, hops: int) -> Neighbourhoods:
     """Everyone at most `hops` edges away, whichever way the edges point."""
     import networkx as nx
 
@@ -52,11 +52,11 @@ class Rewards:
         self.hops = hops
         self._near: dict[Graph, Neighbourhoods] = {}
 
-    def neighbourhoods(self, graph: "Graph") -> Neighbourhoods:
+    def neighbourhoods(self, graph: Graph) -> Neighbourhoods:
         if graph not in self._near:
             self._near[graph] = within_hops(graph, self.hops)
         return self._near[graph]
 
-    def of(self, local: Floats, graph: "Graph") -> Floats:
+    def of(self, local: Floats, graph: Graph) -> Floats:
         near = self.neighbourhoods(graph)
         return np.add.reduceat(local[near.members], near.starts[:-1])

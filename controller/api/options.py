@@ -1,7 +1,7 @@
 """Typed options: the base class for a block of the site file, and its error messages."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -68,10 +68,9 @@ class CsvOptions(Options):
     """Whether 01/02/2024 is in February, needed only where no row settles it."""
 
 
-M = TypeVar("M", bound=BaseModel)
-
-
-def validate(model: type[M], data: object, document: Document, *place: str | int) -> M:
+def validate[M: BaseModel](
+    model: type[M], data: object, document: Document, *place: str | int
+) -> M:
     """`data` as a `model`, or an InputError with the line of every problem."""
     try:
         return model.model_validate(data, context={"folder": document.path.parent})

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Thread
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,8 +16,7 @@ from wakegrid.controller.arrays import Bools
 if TYPE_CHECKING:
     from structlog.typing import FilteringBoundLogger
 
-T = TypeVar("T")
-Logger: TypeAlias = "FilteringBoundLogger"
+type Logger = FilteringBoundLogger
 _NOT_BUILT: Any = None  # so that the parts that come later need not check for it
 
 
@@ -55,7 +54,7 @@ class Setup:
         """A generator that depends only on the run's seed and on `purpose`."""
         return np.random.default_rng([self.seed, zlib.crc32(purpose.encode())])
 
-    def submit(self, work: Callable[[], T]) -> "Future[T]":
+    def submit[T](self, work: Callable[[], T]) -> Future[T]:
         """Run `work` off the loop in real time, and at once, so reproducibly, otherwise."""
         future: Future[T] = Future()
 

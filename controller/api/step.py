@@ -129,7 +129,7 @@ class Observation(_Reused):
         *("readings", "consensus"),
     )
 
-    def __init__(self, agents: int, spaces: Spaces, graph: "nx.Graph") -> None:
+    def __init__(self, agents: int, spaces: Spaces, graph: nx.Graph) -> None:
         self.features = spaces.features
         self.raw: Floats2 = np.zeros((len(spaces.features), agents))
         self.state: Ints = np.zeros(agents, dtype=np.int64)  # the binned local state

@@ -19,7 +19,7 @@ def parallel_env(
     max_cycles: int | None = None,
     overrides: Mapping[str, Any] | None = None,
     render_mode: None = None,
-) -> "SiteEnv":
+) -> SiteEnv:
     """A simulated site. An agent's reward is the sum of the local ones within `hops` of it."""
     require("pettingzoo", "pettingzoo")
     from wakegrid.controller.commands.environment import SiteEnv

@@ -32,7 +32,7 @@ def copy_new(files: dict[str, str], folder: Path) -> None:
         raise InputError(f"{folder}: cannot write: {error.strerror}") from None
 
 
-def demo(kind: str = "wind", *, out: str | Path | None = None, **arguments: Any) -> "Run":  # noqa: ANN401
+def demo(kind: str = "wind", *, out: str | Path | None = None, **arguments: Any) -> Run:  # noqa: ANN401
     """Run a starter site. `arguments` go to `run`."""
     from wakegrid.controller.commands.emulate import emulator_process
     from wakegrid.controller.commands.run import run

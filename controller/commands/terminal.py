@@ -18,7 +18,7 @@ def printable(text: str) -> str:
 
 
 @contextmanager
-def progress() -> Iterator["Progress"]:
+def progress() -> Iterator[Progress]:
     """A bar on a terminal; in a log, a line now and then."""
     if not sys.stderr.isatty():
         last = time.monotonic()
@@ -50,19 +50,19 @@ def progress() -> Iterator["Progress"]:
         )
 
 
-def show_results(results: "Results", *, tables: bool = False) -> None:
+def show_results(results: Results, *, tables: bool = False) -> None:
     for table in results.tables if tables else ():
         rows = [[printable(cell) for cell in row] for row in (table.columns, *table.rows)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         print(printable(table.title))
         for row in rows:
-            print("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+            print("  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
         print(f"{printable(table.caption)}\n" if table.caption else "")
     for line in (*results.headlines, *results.notes):
         print(printable(line))
 
 
-def show_run(run: "Run") -> None:
+def show_run(run: Run) -> None:
     summary = run.summary
     print(
         f"{'Stopped after' if run.interrupted else 'Ran'} {summary['steps']:,} steps of "

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 from types import SimpleNamespace
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 
@@ -23,12 +23,11 @@ from wakegrid.controller.store.recorder import Recorder
 STEPS, MIN_STEPS = 240, 120
 SEED = 1
 STEP_FIELDS = ("time_s", "index", "readings", "previous", "applied", "command", "response")
-P = TypeVar("P")
 Watch = Callable[[Parts, Problems], Parts]
 """Returns the parts with the plugin's methods wrapped in checks."""
 
 
-def watched(part: P, protocol: type, **methods: Callable[..., object]) -> P:
+def watched[P](part: P, protocol: type, **methods: Callable[..., object]) -> P:
     """`part`, with some methods replaced. Its hooks were resolved before, and stay its own."""
     return cast(P, SimpleNamespace(**declared(part, members(protocol)) | methods))
 
@@ -70,7 +69,7 @@ class Trace:
     checkpoints: dict[int, State] = field(default_factory=dict)  # by step
     state: State | None = None  # the plugin's, at the end
 
-    def follows(self, other: "Trace") -> bool:
+    def follows(self, other: Trace) -> bool:
         """Does this run equal the end of `other`?"""
         ending = other.steps[-len(self.steps) :]
         return same(self.steps, ending) and same(self.state, other.state)
@@ -87,7 +86,7 @@ class Bench:
         if self.steps < MIN_STEPS:
             raise ValueError(f"steps must be at least {MIN_STEPS}, to get past the outages")
 
-    def parts(self) -> "closing[Parts]":
+    def parts(self) -> closing[Parts]:
         return closing(assemble(self.site, Setup(self.site.settings.period_s, SEED)))
 
     def run(

@@ -6,15 +6,13 @@ This uses two private parts of numba, its cache and `_nrt`, so pyproject.toml bo
 from collections.abc import Callable
 from contextlib import suppress
 from pickle import UnpicklingError
-from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, cast, get_args, get_origin, get_type_hints
 
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
 
 from wakegrid.controller.numerics.records import Records
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Reordering and fused multiply-add, but not "no NaNs": NaN is how a missing reading is written.
 _MATH = {"contract", "reassoc", "arcp", "nsz"}
@@ -36,7 +34,7 @@ class _Cache(FunctionCache):
             super().save_overload(sig, data)
 
 
-def jit(function: F, **options: bool) -> F:
+def jit[F: Callable[..., Any]](function: F, **options: bool) -> F:
     """Compile on first call, caching on disk wherever numba finds a writable folder."""
     dispatcher: Any = numba.njit(
         function, fastmath=_MATH, error_model="numpy", nogil=True, **options
@@ -46,7 +44,7 @@ def jit(function: F, **options: bool) -> F:
     return cast(F, dispatcher)
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """A named step of a kernel, compiled into its caller. It counts no references.
 
     So it makes no array, and returns a view only to another step or to an `in_place` kernel. Left
@@ -56,7 +54,7 @@ def inline(function: F) -> F:
     return cast(F, numba.njit(function, **options))
 
 
-def kernel(function: F, **options: bool) -> F:
+def kernel[F: Callable[..., Any]](function: F, **options: bool) -> F:
     """Compile now, for the annotated types, so that no control cycle waits for the compiler."""
     hints = get_type_hints(function, include_extras=True)
     hints.pop("return", None)
@@ -65,7 +63,7 @@ def kernel(function: F, **options: bool) -> F:
     return cast(F, dispatcher)
 
 
-def in_place(function: F) -> F:
+def in_place[F: Callable[..., Any]](function: F) -> F:
     """A kernel that makes no array, so that it and its steps need not count references.
 
     Where steps pass arrays to each other, the counting takes several times the arithmetic.
@@ -73,7 +71,7 @@ def in_place(function: F) -> F:
     return kernel(function, _nrt=False)
 
 
-def jit_in_place(function: F) -> F:
+def jit_in_place[F: Callable[..., Any]](function: F) -> F:
     """As `in_place`, but compiled on first call, for a tuple whose length is then known."""
     return jit(function, _nrt=False)
 

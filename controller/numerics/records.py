@@ -5,15 +5,13 @@ Python, so those are for use between the steps of a kernel.
 """
 
 from collections.abc import Iterator
-from typing import ClassVar, Protocol, Self, TypeVar, cast, get_type_hints, overload
+from typing import ClassVar, Protocol, Self, cast, get_type_hints, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-R = TypeVar("R", covariant=True)
 
-
-class Records(Protocol[R]):
+class Records[R](Protocol):
     """A numpy array of records. A number selects a record, and a name a field of them all."""
 
     @overload

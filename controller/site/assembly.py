@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Protocol, TypeVar, cast
+from typing import Protocol, cast
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from wakegrid.controller.site.observers import IsolatedObserver
 from wakegrid.controller.site.resolved_hooks import LearnerHooks, PartHooks, PlantHooks, TaskHooks
 from wakegrid.controller.site.site_file import Part, Site
 from wakegrid.controller.store.columns import Columns
-
-P = TypeVar("P")
 
 
 @dataclass(frozen=True)
@@ -148,7 +146,7 @@ def _converter(site: Site, setup: Setup, task: TaskHooks, takes: Sequence[str]) 
     )
 
 
-def build(part: Part, setup: Setup, protocol: Callable[..., P]) -> P:
+def build[P](part: Part, setup: Setup, protocol: Callable[..., P]) -> P:
     built = _construct(part, setup)
     if missing := lacking(built, protocol):
         needs = f"{', '.join(missing)}, which a {protocol.__name__.lower()} needs"

@@ -54,7 +54,7 @@ class IsolatedObserver:
     def _safely(self, work: Callable[[], None], **details: int) -> None:
         try:
             work()
-        except (Exception, SystemExit):
+        except Exception, SystemExit:
             self._failed = True
             self._log.exception("observer_dropped", observer=self._kind, **details)
 

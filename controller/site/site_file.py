@@ -170,7 +170,7 @@ def _overridden(data: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str,
             for key in parents:
                 block = block[int(key)] if isinstance(block, list) else block.setdefault(key, {})
             block[int(last) if isinstance(block, list) else last] = copy.deepcopy(value)
-        except (AttributeError, IndexError, TypeError, ValueError):
+        except AttributeError, IndexError, TypeError, ValueError:
             raise InputError(f"cannot set {dotted}: the site file has no such place") from None
     return data
 

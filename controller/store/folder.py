@@ -46,7 +46,7 @@ class RunFolder:
         self._manifest = path / "run.json"
 
     @classmethod
-    def create(cls, path: Path, site: dict[str, Any], manifest: dict[str, Any]) -> "RunFolder":
+    def create(cls, path: Path, site: dict[str, Any], manifest: dict[str, Any]) -> RunFolder:
         folder = cls(path)
         refuse_existing(path)
         try:
@@ -67,7 +67,7 @@ class RunFolder:
         return folder
 
     @classmethod
-    def open(cls, path: str | Path) -> "RunFolder":
+    def open(cls, path: str | Path) -> RunFolder:
         folder = cls(Path(path))
         if not folder._manifest.is_file():
             raise InputError(f"{path}: not a run folder: it has no run.json")

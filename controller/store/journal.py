@@ -15,7 +15,7 @@ import numpy as np
 from wakegrid.controller.store.columns import Columns
 
 
-def command_journal(folder: Path, columns: Columns) -> "Journal":
+def command_journal(folder: Path, columns: Columns) -> Journal:
     """What was read, and what is about to be sent."""
     agents = len(columns.agents)
     fields = [
@@ -27,7 +27,7 @@ def command_journal(folder: Path, columns: Columns) -> "Journal":
     return Journal(folder, "journal", fields)
 
 
-def outcome_journal(folder: Path, columns: Columns) -> "Journal":
+def outcome_journal(folder: Path, columns: Columns) -> Journal:
     """What became of those commands."""
     agents = len(columns.agents)
     return Journal(folder, "outcomes", [("arrived", "i1", (agents,)), ("moved", "<f8", (agents,))])

@@ -22,7 +22,7 @@ CONNECT_S = 10.0
 LOOK_UP_S = 0.5
 
 
-def connect(address: str) -> "Client":
+def connect(address: str) -> Client:
     distributed = require("distributed", "dask")
     try:
         return distributed.Client(address, timeout=CONNECT_S, set_as_default=False)
@@ -34,8 +34,8 @@ def connect(address: str) -> "Client":
 
 
 def run_on_cluster(
-    client: "Client", site: Path, trials: Sequence[Trial], idle: Callable[[int], None]
-) -> Generator[tuple[Trial, Any], None, None]:
+    client: Client, site: Path, trials: Sequence[Trial], idle: Callable[[int], None]
+) -> Generator[tuple[Trial, Any]]:
     """Calls `idle` with the number of workers while no result arrives."""
     distributed = require("distributed", "dask")
     finished: SimpleQueue[Any] = SimpleQueue()
@@ -61,13 +61,13 @@ def run_on_cluster(
             f"{trial.label}, seed {trial.seed}: every worker that tried this trial died; "
             "is there enough memory?"
         ) from None
-    except (OSError, CancelledError):
+    except OSError, CancelledError:
         raise RunError(
             "the Dask scheduler was lost; repeat the command with the same --out to continue"
         ) from None
 
 
-def _submit(client: "Client", site: Path, trials: Sequence[Trial]) -> dict[Any, Trial]:
+def _submit(client: Client, site: Path, trials: Sequence[Trial]) -> dict[Any, Trial]:
     # Nested, and given only built-in types, so that it unpickles where Wakegrid is missing.
     def work(job: bytes, bundle: dict, wanted: str) -> object:
         from importlib import import_module, metadata

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import sys
 from collections.abc import Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -16,9 +15,8 @@ from wakegrid.controller.sweep.trial import Trial, run_trial
 
 def run_locally(
     site: Path, trials: Sequence[Trial], jobs: int | None
-) -> Generator[tuple[Trial, Any], None, None]:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    jobs = min(jobs or cores or 1, len(trials))
+) -> Generator[tuple[Trial, Any]]:
+    jobs = min(jobs or os.process_cpu_count() or 1, len(trials))
     if jobs <= 1:
         yield from ((trial, run_trial(site, trial)) for trial in trials)
         return

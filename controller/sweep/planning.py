@@ -43,7 +43,7 @@ def plan(
 
 
 def build_each_learner(path: Path, trials: Sequence[Trial]) -> None:
-    """Build each learner once: a misfit shows now, and forked workers inherit its kernels."""
+    """Build each learner once: a misfit shows now, and workers find its kernels cached."""
     for trial in {repr(each.overrides["learner"]): each for each in trials}.values():
         site = load_site(path, trial.overrides)
         assemble(site, Setup(site.settings.period_s)).close()

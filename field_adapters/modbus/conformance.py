@@ -45,7 +45,7 @@ def check_map(register_map: str | Path, site: SiteFile) -> None:
     raise not_started(problems.subject, refusals, site)
 
 
-def _parts(site: Site) -> "closing[Parts]":
+def _parts(site: Site) -> closing[Parts]:
     site = replace(site, learner=stand_in(RandomActions), advisors=(), observers=())
     return closing(assemble(site, Setup(site.settings.period_s)))
 

@@ -165,7 +165,7 @@ class Link:
         pause_s: float,
         deadline: float,
     ) -> ModbusPdu:
-        """Never cancelled: on Python 3.11 a cancelled request can still go out, late."""
+        """Not cancelled at a deadline: its request may be out, and the reply must be heard."""
         if (wait_s := self._quiet_until - time.monotonic()) > 0:
             await asyncio.sleep(wait_s)
         if time.monotonic() < deadline and not self.connected:
@@ -176,7 +176,7 @@ class Link:
         self._client.ctx.comm_params.timeout_connect = wait_s  # also its wait for a reply
         try:
             reply = await send(self._client)
-        except (ModbusException, OSError):
+        except ModbusException, OSError:
             self.answering[unit] = False
             self._resynchronise(unit, wait_s)
             raise NoReply(f"no reply within {wait_s:.3g} s to {what}") from None

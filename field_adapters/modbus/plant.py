@@ -9,7 +9,7 @@ from collections.abc import Coroutine, Mapping
 from contextlib import ExitStack, suppress
 from itertools import compress
 from threading import Event, Thread
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from wakegrid.field_adapters.modbus.link import WAKE_S, Fault, Link
 from wakegrid.field_adapters.modbus.settings import Endpoint, ModbusOptions, Tls, devices_by_agent
 from wakegrid.field_adapters.modbus.unit import Unit
 
-T = TypeVar("T")
 SHARED_TIMEOUT_SHARE = 0.2  # of the period: the most that one dead unit may take from a gateway
 MARKS_ASKED = 3
 RESEND_S, STALL_S = 0.5, 15.0
@@ -100,7 +99,7 @@ class ModbusPlant(
             links[endpoint] = Link(endpoint, timeout_s, tls, shared=units > 1, wake_s=wake_s)
         return links
 
-    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+    def _wait[T](self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     @property

@@ -121,7 +121,7 @@ class RegisterMap(Options):
     def enables(self) -> list[Constant]:
         return self.enable if isinstance(self.enable, list) else [self.enable]
 
-    def at_voltage(self, nominal_v: float | None) -> "RegisterMap":
+    def at_voltage(self, nominal_v: float | None) -> RegisterMap:
         """This map for one device, with `per_unit` points scaled."""
         signals = dict(self.signals)
         for name, point in self.signals.items():

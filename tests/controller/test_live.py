@@ -87,7 +87,7 @@ def ask(url, path, method="GET", **headers):
         connection.request(method, path, headers=headers)
         answer = connection.getresponse()
         return answer.status, answer.read().decode()
-    except (ConnectionError, IncompleteRead):  # a server may end in the middle of an answer
+    except ConnectionError, IncompleteRead:  # a server may end in the middle of an answer
         return None, ""
     finally:
         connection.close()

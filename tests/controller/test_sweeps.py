@@ -99,7 +99,7 @@ def dask(tmp_path):
             assert scheduler.poll() is None
             try:
                 address = json.loads((home / "scheduler.json").read_text())["address"]
-            except (OSError, ValueError):
+            except OSError, ValueError:
                 time.sleep(0.05)
         yield address, lambda: start("worker", "--nthreads", "1", "--no-nanny"), scheduler
     finally:

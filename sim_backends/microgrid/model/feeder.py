@@ -78,7 +78,7 @@ class Feeder(Network):
         return SwitchedFeeder(self, lines_out, generators_out)
 
 
-def _refuse_unmodelled(net: "pandapowerNet", source: object) -> None:
+def _refuse_unmodelled(net: pandapowerNet, source: object) -> None:
     import pandas as pd
 
     tables = {kind: each for kind, each in net.items() if isinstance(each, pd.DataFrame)}
@@ -95,14 +95,14 @@ def _refuse_unmodelled(net: "pandapowerNet", source: object) -> None:
         raise InputError(*problems)
 
 
-def _names(table: "DataFrame", prefix: str) -> tuple[str, ...]:
+def _names(table: DataFrame, prefix: str) -> tuple[str, ...]:
     """The file's own names, if all have one and no two are alike."""
     names = table.name.tolist()
     usable = all(isinstance(name, str) and name for name in names) and len(set(names)) == len(names)
     return tuple(names if usable else numbered(prefix, len(names)))
 
 
-def _places(net: "pandapowerNet") -> dict[int, tuple[float, float]]:
+def _places(net: pandapowerNet) -> dict[int, tuple[float, float]]:
     texts = {bus: text for bus, text in net.bus.geo.items() if isinstance(text, str)}
     return {bus: tuple(json.loads(text)["coordinates"][:2]) for bus, text in texts.items()}
 
@@ -157,7 +157,7 @@ class SwitchedFeeder(SwitchedNetwork):
         return Sensitivity(moves[self._nodes], own, moves[self._nodes])
 
 
-def _solved_unloaded(net: "pandapowerNet", lines_out: Collection[int]) -> "pandapowerNet":
+def _solved_unloaded(net: pandapowerNet, lines_out: Collection[int]) -> pandapowerNet:
     """pandapower's own solution without loads and DGs, for the matrices that it builds."""
     import pandapower
 

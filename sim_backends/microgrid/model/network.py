@@ -5,7 +5,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TypeVar
 
 import networkx as nx
 import numpy as np
@@ -14,7 +13,6 @@ from numba.extending import register_jitable
 from wakegrid.controller import Floats, Floats2, Ints
 from wakegrid.sim_backends.microgrid.model.power_flow import PowerFlow
 
-Power = TypeVar("Power", float, np.ndarray)
 MAX_GENERATORS = 5000
 VOLTAGE, ACTIVE, REACTIVE, SOURCE, FREQUENCY = range(5)  # rows of the readings
 SIGNALS = (
@@ -27,7 +25,7 @@ SIGNALS = (
 
 
 @register_jitable(forceinline=True)
-def spare_var(rating_va: Power, active_w: Power) -> Power:
+def spare_var[Power: (float, np.ndarray)](rating_va: Power, active_w: Power) -> Power:
     """The reactive power that a rating leaves beside this active power. Also for compiled code."""
     return np.sqrt(np.maximum(rating_va**2 - active_w**2, 0.0))
 

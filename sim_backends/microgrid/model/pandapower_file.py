@@ -29,7 +29,7 @@ _ALLOWED = {
 }
 
 
-def open_network(source: Path | str) -> "pandapowerNet":
+def open_network(source: Path | str) -> pandapowerNet:
     """A JSON file, or the name of one of pandapower's own networks."""
     pandapower = require("pandapower", "grid")
     with warnings.catch_warnings(action="ignore"):
@@ -51,7 +51,7 @@ def open_network(source: Path | str) -> "pandapowerNet":
     return net
 
 
-def _wrong_units(net: "pandapowerNet") -> Iterator[str]:
+def _wrong_units(net: pandapowerNet) -> Iterator[str]:
     """The first figure in each column that only a slip of unit explains."""
     for bus, kv in net.bus.vn_kv[net.bus.vn_kv > MAX_KV].head(1).items():
         yield f"bus {bus}, vn_kv: {kv:g} is not possible; it is in kV, not V"
@@ -80,7 +80,7 @@ def _wrong_units(net: "pandapowerNet") -> Iterator[str]:
             )
 
 
-def _built_in(networks: ModuleType, name: str) -> "pandapowerNet":
+def _built_in(networks: ModuleType, name: str) -> pandapowerNet:
     makers: dict[str, Callable[[], pandapowerNet]] = {
         key: maker
         for key, maker in vars(networks).items()

@@ -22,7 +22,7 @@ class Outage(NamedTuple):
     lines: frozenset[int] = frozenset()
     generators: frozenset[int] = frozenset()
 
-    def including(self, other: "Outage") -> "Outage":
+    def including(self, other: Outage) -> Outage:
         return Outage(self.lines | other.lines, self.generators | other.generators)
 
 

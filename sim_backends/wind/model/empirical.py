@@ -30,7 +30,7 @@ def unsupported_reason(farm: Farm) -> str | None:
     try:
         model, bends = _parameters(farm)
         rates = np.array(wake.velocity_model.wake_expansion_rates, float)
-    except (TypeError, ValueError, IndexError):
+    except TypeError, ValueError, IndexError:
         return "its wake parameters are not numbers, or its rates and breakpoints do not pair up"
     finite = np.isfinite(np.r_[field_rows(model).flat, bends["at_d"], rates]).all()
     positive = [model[name] for name in ("sigma_0_D", "smoothing_length_D", "deflection_rate")]

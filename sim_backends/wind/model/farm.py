@@ -219,7 +219,7 @@ def _prepare(path: Path, config: dict[str, Any]) -> float:
         layout = np.array([farm["layout_x"], farm["layout_y"]], dtype=float)
         turbulences = np.array(flow.get("turbulence_intensities") or [0.06], dtype=float).ravel()
         points = int(config["solver"].get("turbine_grid_points", 3))
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise InputError(
             f"{path}: farm.layout_x and layout_y must be lists of numbers of one length, and "
             "turbulence_intensities and turbine_grid_points must be numbers"

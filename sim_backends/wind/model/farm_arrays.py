@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from functools import cache
-from typing import Generic, TypeVar, cast, get_type_hints
+from typing import cast, get_type_hints
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from wakegrid.controller import Floats, Floats2
 from wakegrid.controller.numerics import Records
 from wakegrid.sim_backends.wind.model.farm import Farm
 from wakegrid.sim_backends.wind.model.rotor_kernel import GRID_REACH_D, CurvePoint, Rotor
-
-R = TypeVar("R", bound=Rotor)
 
 
 def unsupported_reason(farm: Farm, models: dict[str, str]) -> str | None:
@@ -34,7 +32,7 @@ def unsupported_reason(farm: Farm, models: dict[str, str]) -> str | None:
     return None
 
 
-class KernelWakes(ABC, Generic[R]):
+class KernelWakes[R: Rotor](ABC):
     """Not for use from two threads at once: each instance has its own scratch arrays."""
 
     engine = "compiled"
