@@ -20,7 +20,10 @@ def run_locally(
     if jobs <= 1:
         yield from ((trial, run_trial(site, trial)) for trial in trials)
         return
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context(), initializer=_follow_parent)
+    # Linux's default, a fork server, would keep the first sweep's environment, and so its `~`.
+    pool = ProcessPoolExecutor(
+        jobs, multiprocessing.get_context("spawn"), initializer=_follow_parent
+    )
     try:
         futures = {pool.submit(run_trial, site, trial): trial for trial in trials}
         yield from ((futures[future], future.result()) for future in as_completed(futures))
