@@ -1,6 +1,5 @@
 """Opening an input file as UTF-8 text, with a readable message for each way that can fail."""
 
-import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,12 +9,7 @@ from typing import TextIO
 
 from wakegrid.controller.errors import InputError
 
-
-def real_path(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # unlike Path.resolve, it survives a loop of links
-
-
-FINDER: ContextVar[Callable[[Path], Path]] = ContextVar("finder", default=real_path)
+FINDER: ContextVar[Callable[[Path], Path]] = ContextVar("finder", default=Path.resolve)
 HOMES: ContextVar[Callable[[Path], Path]] = ContextVar("homes", default=Path.expanduser)
 
 

@@ -181,7 +181,7 @@ class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
         path, parents = self.path.parent / name, (*self.parents, input_path(self.path))
         try:
             target = input_path(path)
-        except OSError, RuntimeError:
+        except OSError:
             raise self._error(line, f"cannot follow the path {quote(name)}") from None
         if target in parents:
             cycle = " -> ".join(step.name for step in (*parents, target))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from wakegrid.controller.inputs.text_file import FINDER, HOMES, real_path
+from wakegrid.controller.inputs.text_file import FINDER, HOMES
 
 Names = dict[str, str]
 """Each path as it was written, from its folder on, and the file or folder that it leads to."""
@@ -20,7 +20,7 @@ def noting() -> Iterator[Names]:
     names: Names = {}
 
     def find(path: Path) -> Path:
-        found = real_path(path)
+        found = path.resolve()
         if found.is_file() or found.is_dir():
             names[str(path.absolute())] = str(found)
         return found
@@ -28,7 +28,7 @@ def noting() -> Iterator[Names]:
     def expand(path: Path) -> Path:
         if path.expanduser() == path:
             return path
-        names[str(path)] = str(found := real_path(path.expanduser()))
+        names[str(path)] = str(found := path.expanduser().resolve())
         return found
 
     with _finding(find, expand):
@@ -64,7 +64,7 @@ def unpacked(bundle: Bundle, names: Names, parent: str | None) -> Iterator[Path]
 
         def find(path: Path) -> Path:
             real = names.get(str(path).removeprefix(str(root)))
-            return below(root, real) if real else real_path(path)
+            return below(root, real) if real else path.resolve()
 
         with _finding(
             find, lambda path: path if path.is_absolute() else Path(names.get(str(path), path))
