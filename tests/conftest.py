@@ -3,6 +3,7 @@
 import itertools
 import json
 import sys
+import traceback
 from types import SimpleNamespace
 
 import pandas as pd
@@ -17,6 +18,17 @@ from wakegrid.controller.runtime import field
 from wakegrid.controller.runtime.cadence import Cadence
 from wakegrid.controller.runtime.loop import Loop
 from wakegrid.controller.site.assembly import assemble
+
+
+@pytest.fixture(autouse=True)
+def quick_stack_for_floris(monkeypatch):
+    """FLORIS calls `inspect.stack` for two file names. In pytest that is most of a farm's load."""
+
+    def stack():
+        frames = traceback.walk_stack(sys._getframe(1))
+        return [SimpleNamespace(filename=frame.f_code.co_filename) for frame, _ in frames]
+
+    monkeypatch.setattr("floris.type_dec.inspect", SimpleNamespace(stack=stack))
 
 
 @pytest.fixture

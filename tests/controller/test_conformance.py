@@ -19,6 +19,7 @@ from wakegrid.controller import (
     within_hops,
 )
 from wakegrid.controller.conformance import ConformanceError
+from wakegrid.controller.conformance.bench import MIN_STEPS
 from wakegrid.controller.site.registry import Registry
 from wakegrid.field_adapters.modbus.claims import free_ports
 from wakegrid.field_adapters.modbus.conformance import emulated
@@ -49,15 +50,18 @@ def problems(role, *arguments, **keywords):
 @pytest.mark.parametrize(("role", "kind"), [each for each in BUILT_IN if each[1] != "modbus"])
 @pytest.mark.filterwarnings("error:.*would go unseen")
 def test_built_ins_conform(role, kind, site, farm_file):
-    path = None
+    path, shorter = None, {}
     if kind in ("volt_var", "sunspec"):
         task = {"kind": "voltage_control", "network": "case33bw", "generators": GENERATORS}
         path = site(task=task, plant={"kind": "microgrid"})
+    elif kind == "pywake":
+        path = site(plant={"kind": kind, "wind": {"speed_ms": 8, "direction_deg": 270}})
+        shorter = {"steps": MIN_STEPS}
     elif kind == "adaptive_table":  # the ends of this row are two hops apart
         path = site(farm_file(x=(0, 1260, 2520, 3780), y=(0, 0, 0, 0)), learner={"kind": "hold"})
     elif kind in ("twin", "lookup_table"):
         path = site(learner={"kind": "adaptive_table" if kind == "twin" else "hold"})
-    found = problems(role, kind, site=path)
+    found = problems(role, kind, site=path, **shorter)
     assert not found
 
 
