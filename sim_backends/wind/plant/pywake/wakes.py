@@ -22,13 +22,8 @@ from wakegrid.sim_backends.wind.plant.pywake.site_table import SiteTable
 from wakegrid.sim_backends.wind.plant.terrain import LocalWind
 
 _BATCH_TURBINES = 10_000  # ours, to bound memory: cases times turbines in one call to PyWake
-_LEAST_TURBULENCES = (
-    0.001,
-    0.02,
-    0.03,
-    0.04,
-    0.06,
-)  # ours, tried in turn; some models divide by it
+# Ours, tried in turn. The first is not zero, because some models divide by it.
+_LEAST_TURBULENCES = (0.001, 0.02, 0.03, 0.04, 0.06)
 
 
 class PyWakeWakes(Wakes):
