@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import sys
 from collections.abc import Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -16,13 +15,15 @@ from wakegrid.controller.sweep.trial import Trial, run_trial
 
 def run_locally(
     site: Path, trials: Sequence[Trial], jobs: int | None
-) -> Generator[tuple[Trial, Any], None, None]:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-    jobs = min(jobs or cores or 1, len(trials))
+) -> Generator[tuple[Trial, Any]]:
+    jobs = min(jobs or os.process_cpu_count() or 1, len(trials))
     if jobs <= 1:
         yield from ((trial, run_trial(site, trial)) for trial in trials)
         return
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context(), initializer=_follow_parent)
+    # Linux's default, a fork server, would keep the first sweep's environment, and so its `~`.
+    pool = ProcessPoolExecutor(
+        jobs, multiprocessing.get_context("spawn"), initializer=_follow_parent
+    )
     try:
         futures = {pool.submit(run_trial, site, trial): trial for trial in trials}
         yield from ((futures[future], future.result()) for future in as_completed(futures))
