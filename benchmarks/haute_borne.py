@@ -50,7 +50,9 @@ class Rows(NamedTuple):
         table = table[running & table.Ws_avg.max(axis=1).between(5.5, 11)]
         directions = np.ascontiguousarray(table.Wa_avg)
         direction = np.array([robust_direction(each) for each in directions])
-        return cls(table.P_avg.to_numpy(), directions, direction, table.Ws_avg.max(axis=1).to_numpy())
+        return cls(
+            table.P_avg.to_numpy(), directions, direction, table.Ws_avg.max(axis=1).to_numpy()
+        )
 
     def error_kw(self, predicted: np.ndarray) -> float:
         """With each row's predictions scaled to the farm's measured total."""

@@ -57,8 +57,8 @@ def test_built_ins_conform(role, kind, site, farm_file):
     elif kind == "pywake":
         path = site(plant={"kind": kind, "wind": {"speed_ms": 8, "direction_deg": 270}})
         shorter = {"steps": MIN_STEPS}
-    elif kind == "adaptive_table":  # the ends of this row are two hops apart
-        path = site(farm_file(x=(0, 1260, 2520, 3780), y=(0, 0, 0, 0)), learner={"kind": "hold"})
+    elif kind == "adaptive_table":  # the ends of this row are six hops apart
+        path = site(farm_file(x=range(0, 14_000, 2000), y=[0] * 7), learner={"kind": "hold"})
     elif kind in ("twin", "lookup_table"):
         path = site(learner={"kind": "adaptive_table" if kind == "twin" else "hold"})
     found = problems(role, kind, site=path, **shorter)

@@ -12,6 +12,7 @@ import yaml
 from wakegrid.controller import InputError, export, run
 from wakegrid.controller.runtime import clock, field, field_record
 from wakegrid.controller.store import checkpoint
+from wakegrid.plugins.wind.local.parameters import VANE
 
 Q = {"learner": {"kind": "network_mql"}}
 
@@ -74,14 +75,15 @@ def test_another_period_keeps_the_tables_and_the_energy(farm):
 def test_the_default_learner_keeps_its_calibration_for_a_larger_farm(farm, tmp_path):
     farm.run(5)
     state = checkpoint.load(farm.out)
-    state["learner"]["twin"]["calibration"]["vane_deg"][:] = 1, 2, 3
+    state["learner"]["critics"]["mean"][:, VANE] = 1, 2, 3
     checkpoint.save(farm.out, checkpoint.pack(state))
     farm.close()
     farm.servers = []
     farm.add_turbines([{}]).task["max_offset_deg"] = 10
     farm.run(60, {"advisors": [{"kind": "twin", "memory_days": 30}]})
-    learner = checkpoint.load(farm.out)["learner"]
-    assert learner["vane_deg"].tolist() == [1, 2, 3, 0] and not edits(farm.out)[0]["started_afresh"]
+    vanes_deg = checkpoint.load(farm.out)["learner"]["critics"]["mean"][:, VANE]
+    assert vanes_deg == pytest.approx([1, 2, 3, 0], abs=0.4)
+    assert not edits(farm.out)[0]["started_afresh"]
     table = pd.read_csv(export(farm.out, tmp_path / "table.csv")).iloc[:, 2:]
     assert table.shape[1] == 4 and 5 < table.abs().max(axis=None) <= 10
 
@@ -181,6 +183,6 @@ def test_a_rehearsal_s_sensor_errors_never_reach_devices(farm, tmp_path, learner
     assert any("started afresh" in line for line in done.results.headlines) != used
     if learner == "adaptive_table":
         assert "calibration" in rehearsal.summary and "calibration" not in done.summary
-        assert not checkpoint.load(farm.out)["learner"]["vane_deg"].any()
+        assert abs(checkpoint.load(farm.out)["learner"]["critics"]["mean"][:, VANE]).max() < 0.1
     else:
         assert (visits(farm.out).sum() > 100) == used

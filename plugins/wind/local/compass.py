@@ -1,4 +1,4 @@
-"""What each turbine's direction reads, beyond the farm's: its north error, and the terrain's turn."""
+"""How each turbine's direction differs from the farm's, by its north error and by terrain."""
 
 import math
 from typing import NamedTuple
@@ -66,7 +66,12 @@ def agreed_deg(arrays: tuple, readings: Floats2, rough_deg: float) -> float:
 
 @inline
 def learn(
-    compasses: Compasses, readings: Floats2, valid: Bools, farm_deg: float, share: float, sums: Floats3
+    compasses: Compasses,
+    readings: Floats2,
+    valid: Bools,
+    farm_deg: float,
+    share: float,
+    sums: Floats3,
 ) -> None:
     _fill_slopes(compasses, farm_deg)
     for turbine, mean in enumerate(compasses.mean):

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from wakegrid.controller import Floats, Floats2
+from wakegrid.controller import Floats2
 from wakegrid.controller.numerics import Record, Records, inline, wrapped
 from wakegrid.plugins.wind import signals
 from wakegrid.plugins.wind.local import critic, evidence, parameters as p
@@ -72,9 +72,7 @@ def follow_direction(
         weather.turn_deg += TURN_SHARE * (min(turn_deg, MOST_TURN_DEG) - weather.turn_deg)
         weather.marked_deg, weather.since_mark_s = weather.direction_deg, 0.0
     ahead = math.sqrt((period_s + LAG_S) / (SAMPLE_S + LAG_S))
-    wind.uncertainty_deg = (
-        ahead * (LEAST_TURN_DEG + TURN_PERSISTS * weather.turn_deg)
-    )
+    wind.uncertainty_deg = ahead * (LEAST_TURN_DEG + TURN_PERSISTS * weather.turn_deg)
     wind.direction_deg, wind.latest_deg = weather.direction_deg, latest_deg
 
 

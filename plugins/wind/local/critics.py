@@ -183,7 +183,7 @@ class Critics(Saved):
         self.pooled_covariance[:] = belief.covariance + np.diag(added[SHARED])
 
     def unsteered(self, wind: Records[Wind], free_ms: Floats, shares: Floats) -> None:
-        """Each turbine's share of that wind in the farm file, with all running and none steering."""
+        """The share of its `free_ms` that each keeps in the farm file's wakes, if none steers."""
         kernels.unsteered_winds(self.arrays, wind, free_ms, shares)
 
     def state(self) -> State:

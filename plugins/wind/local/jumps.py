@@ -67,7 +67,7 @@ class Jumps(Saved):
     def answer_alarms(self, age_s: float) -> None:
         """A vane and a power sensor are hard to tell apart at first, so either frees both."""
         critics = self._critics
-        raised = (critics.alarm_sums > RAISED).any(axis=2)
+        raised = critics.alarm_sums.max(axis=2) > RAISED
         raised[:, [VANE, POWER]] = raised[:, [VANE, POWER]].any(axis=1, keepdims=True)
         critics.alarm_sums[raised] = 0.0
         self.last_alarm_s[raised.any(axis=1)] = age_s

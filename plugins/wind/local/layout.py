@@ -7,7 +7,7 @@ import numpy as np
 from floris import FlorisModel
 from scipy.spatial import KDTree
 
-from wakegrid.controller import Floats, Floats2, Floats3
+from wakegrid.controller import Floats2, Floats3
 from wakegrid.controller.numerics import Record, Records, inline
 from wakegrid.sim_backends.wind.model.farm import Farm
 from wakegrid.sim_backends.wind.model.gauss import GaussParameters
