@@ -86,10 +86,7 @@ def test_a_sensor_that_jumps_is_followed_within_days_and_named(results_of, turbi
 
 @pytest.mark.parametrize("limit_w", [0, 3e5])
 def test_no_turbine_steers_for_those_that_are_stopped_or_curtailed(site, loop_of, limit_w):
-    outages = [
-        {"turbine": name, "from_s": 600, "lasts_s": 86_400, "limit_w": limit_w}
-        for name in ("T02", "T03")
-    ]
+    outages = [{"turbines": ["T02", "T03"], "from_s": 600, "limit_w": limit_w}]
     plant = {"kind": "floris", "wind": {"speed_ms": 8, "direction_deg": 271}, "outages": outages}
     loop, offsets = loop_of(site(plant=plant, learner=None)), []
     for _ in range(20):

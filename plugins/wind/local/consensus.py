@@ -13,7 +13,7 @@ from wakegrid.controller.numerics import Record, Records, inline, wrapped
 from wakegrid.plugins.wind import signals
 from wakegrid.plugins.wind.local import critic, evidence, parameters as p
 from wakegrid.plugins.wind.local.critic import Slopes
-from wakegrid.plugins.wind.local.flow import Flow, Wind
+from wakegrid.plugins.wind.local.flow import Flow, Wind, freedom
 from wakegrid.plugins.wind.local.kalman import OUTLIER, Beliefs
 from wakegrid.plugins.wind.local.layout import LEAST_TURBULENCE, MOST_TURBULENCE, Layout
 from wakegrid.plugins.wind.local.noise import Noise
@@ -101,7 +101,7 @@ def expect_turbulence(
     for turbine, rotor in enumerate(flow.rotors):
         reported = readings[signals.TURBULENCE, turbine]
         if reported > 0:
-            weight = (1 - rotor.waked) ** 4
+            weight = freedom(rotor)
             total += weight * math.log(
                 min(max(reported, LEAST_TURBULENCE), MOST_TURBULENCE) / usual
             )
@@ -167,7 +167,7 @@ def count_votes(
     """
     log_speed, more = math.log(max(wind.speed_ms, 1.0)), 0.0
     for again in range(2):
-        total = mixed = pull = mixed_pull = 0.0
+        total = mixed = pull = mixed_pull = wind.free_voters = 0.0
         squares, voters = 1 / weather.turbulence_variance / share, 0
         for turbine, vote in enumerate(votes):
             shown_ms = flow.rotors[turbine].shown_ms
@@ -184,6 +184,7 @@ def count_votes(
             )
             pull, mixed_pull = pull + weight * value, mixed_pull + weight * slope * value
             voters += 1
+            wind.free_voters += freedom(flow.rotors[turbine])
         if voters < 2:
             return False
         determinant = total * squares - mixed**2

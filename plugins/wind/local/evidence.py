@@ -8,7 +8,7 @@ from wakegrid.controller.numerics import Record, Records, inline
 from wakegrid.plugins.wind import signals
 from wakegrid.plugins.wind.local import alarms, critic, kalman, parameters as p
 from wakegrid.plugins.wind.local.critic import Slopes
-from wakegrid.plugins.wind.local.flow import Flow, Wind, set_offset
+from wakegrid.plugins.wind.local.flow import Flow, Wind, freedom, set_offset
 from wakegrid.plugins.wind.local.kalman import Beliefs, add_scaled, dot
 from wakegrid.plugins.wind.local.layout import POWER_W, Layout, at_speed, speed_for
 from wakegrid.plugins.wind.local.noise import Noise, in_deviations, learn_noise
@@ -167,7 +167,12 @@ def _learn(
     evidence: Evidence,
     slopes: Slopes,
 ) -> None:
-    """The residual is taken against the wind that the other turbines would have agreed on."""
+    """The residual is taken against the wind that the other turbines would have agreed on.
+
+    If all of those stand in wakes, a vane error cannot be told from a wake that is deeper on one
+    side, so the sample teaches nothing about the vane.
+    """
+    slopes.own[p.VANE] *= min(max(wind.free_voters - freedom(flow.rotors[turbine]), 0.0), 1.0)
     by_turbulence = slope_in_turbulence(slopes.own)
     by_sensor = slopes.own[p.VANE], slopes.own[p.LEVEL], slopes.own[p.NORTH]
     doubt = doubt_of(flow, turbine, beliefs, slopes)

@@ -32,6 +32,7 @@ class Wind(Record):
     turbulence: float
     reported: float  # the logarithm of a reported turbulence over the farm file's, or 0
     telling: float  # 1 if the speed comes from powers, so that there is something to learn
+    free_voters: float  # how many of the turbines that told it stand in free wind
     speed_variance: float  # these three are of the logarithms
     turbulence_variance: float
     covariance: float
@@ -86,6 +87,12 @@ def set_offset(rotor: Rotor, offset_deg: float) -> None:
     angle = math.radians(offset_deg)
     rotor.offset_deg, rotor.sine = offset_deg, math.sin(angle)
     rotor.skew = rotor.sine * math.cos(angle)
+
+
+@inline
+def freedom(rotor: Rotor) -> float:
+    """1 in free wind, and near 0 in a wake that takes a twentieth of it."""
+    return (1 - rotor.waked) ** 4
 
 
 @inline

@@ -35,14 +35,14 @@ class Verdict(NamedTuple):
 
 
 def file_profiles(critics: Critics) -> Floats2:
-    """By true direction and turbine: the logarithm of its share of the free stream."""
+    """By true direction and turbine: the logarithm of its wind, over the farm's mean."""
     speed_ms = critics.layout.physics["usual_speed_ms"]
     wind = Wind.array(1, speed_ms=speed_ms, turbulence=TURBULENCE)
     shares = np.zeros((PROFILE_BINS, len(critics.mean)))
     for direction_deg, row in zip(TURNS_DEG, shares, strict=True):
         wind["direction_deg"] = direction_deg
         critics.unsteered(wind, np.full(len(row), speed_ms), row)
-    return np.log(shares)
+    return np.log(shares) - np.log(shares).mean(axis=1, keepdims=True)
 
 
 def search(profiles: Floats3, expected: Floats2, thought_deg: float, near_deg: float) -> Verdict:
@@ -64,6 +64,7 @@ def _log_likelihoods(profiles: Floats3, expected: Floats2) -> Floats:
     shown, weighted = sums / np.maximum(counts, 1e-12), weights[:, None] * SHAPES
     covariance = np.linalg.inv(weighted @ SHAPES.T + np.diag(SHAPE_WIDTHS**-2))
     shown -= (covariance @ (weighted @ shown[..., None]))[..., 0] @ SHAPES
+    shown -= (weights * shown).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-12)
     agreement = _by_turn(weights * shown, expected.T).sum(axis=0)
     like_terrain = _by_turn(weighted, expected.T[:, None])
     size = _by_turn(weights, expected.T**2).sum(axis=0)
