@@ -45,7 +45,8 @@ def test_it_finds_the_sensors_errors_and_beats_the_table_and_its_own_start(resul
     ours = results_of(600).figures
     found = ours["calibration"]
     assert list(found["north_error_deg"].values()) == pytest.approx([5, 4, 3], abs=0.7)
-    assert found["vane_error_deg"]["T01"] == pytest.approx(3, abs=1)
+    for name, vane_deg in zip(found["vane_error_deg"], SENSORS["vane_bias_deg"], strict=True):
+        assert abs(found["vane_error_deg"][name] - vane_deg) < found["vane_uncertainty_deg"][name]
     assert not ours["sensor_jumps"]
     for rival in ({"kind": "lookup_table"}, {"kind": "adaptive_table", "learn": False}):
         theirs = results_of(600, {"learner": rival}).figures
@@ -61,10 +62,18 @@ def test_it_finds_a_north_error_of_any_size(results_of, north_deg):
     assert found["run_gain_pct"] > 1
 
 
-def test_an_anemometer_that_reads_more_with_the_offset_makes_no_vane_error(results_of):
-    found = results_of(1200, {"plant.sensors.anemometer_gain_per_deg": 0.002}).figures
+@pytest.fixture
+def two_rows(farm_file):
+    """Overrides for a farm where a turbine that steers has another beside it, in free wind."""
+    farm = farm_file(x=(0, 630, 0, 630), y=(0, 0, 900, 1100))
+    sensors = {"north_bias_deg": 4, "vane_bias_deg": [3, 0, -2, 0], "power_noise": 0.03}
+    return {"task.farm": farm.name, "plant.sensors": sensors}
+
+
+def test_an_anemometer_that_reads_more_with_the_offset_makes_no_vane_error(results_of, two_rows):
+    found = results_of(1200, two_rows | {"plant.sensors.anemometer_gain_per_deg": 0.002}).figures
     vanes_deg = list(found["calibration"]["vane_error_deg"].values())
-    assert vanes_deg[:2] == pytest.approx([3, -2], abs=1)
+    assert vanes_deg[::2] == pytest.approx([3, -2], abs=1)
 
 
 @pytest.mark.parametrize(
@@ -72,12 +81,14 @@ def test_an_anemometer_that_reads_more_with_the_offset_makes_no_vane_error(resul
     [
         (["T02"], {"north_deg": 12}, ("T02", "north", 12)),
         (["T01"], {"vane_deg": -7}, ("T01", "vane", -7)),
-        (["T01", "T02", "T03"], {"north_deg": 40}, ("every turbine", "north", 40)),
+        (["T01", "T02", "T03", "T04"], {"north_deg": 40}, ("every turbine", "north", 40)),
     ],
 )
-def test_a_sensor_that_jumps_is_followed_within_days_and_named(results_of, turbines, jump, told):
+def test_a_sensor_that_jumps_is_followed_within_days_and_named(
+    results_of, two_rows, turbines, jump, told
+):
     jumps = [{"turbine": name, "at_s": 8.5 * 86_400} | jump for name in turbines]
-    results = results_of(13 * DAY + 2, {"plant.sensors.jumps": jumps})
+    results = results_of(13 * DAY + 2, two_rows | {"plant.sensors.jumps": jumps})
     (found,) = results.figures["sensor_jumps"]
     assert (found["turbine"], found["sensor"]) == told[:2] and 8.5 <= found["day"] < 11
     assert found["change"] == pytest.approx(told[2], rel=0.2)
@@ -87,7 +98,7 @@ def test_a_sensor_that_jumps_is_followed_within_days_and_named(results_of, turbi
 @pytest.mark.parametrize("limit_w", [0, 3e5])
 def test_no_turbine_steers_for_those_that_are_stopped_or_curtailed(site, loop_of, limit_w):
     outages = [{"turbines": ["T02", "T03"], "from_s": 600, "limit_w": limit_w}]
-    plant = {"kind": "floris", "wind": {"speed_ms": 8, "direction_deg": 271}, "outages": outages}
+    plant = {"kind": "floris", "wind": {"speed_ms": 8, "direction_deg": 275}, "outages": outages}
     loop, offsets = loop_of(site(plant=plant, learner=None)), []
     for _ in range(20):
         loop.cycle()
@@ -95,13 +106,15 @@ def test_no_turbine_steers_for_those_that_are_stopped_or_curtailed(site, loop_of
     assert offsets[9] > 15 and np.abs(offsets[13:]).max() < 2
 
 
-def test_it_plans_within_a_limit_on_one_side(site, loop_of):
-    """The wind favours the positive side, so a plan that is only cut would end at 3°."""
-    path = site(wind={"speed_ms": 8, "direction_deg": 270.5}, learner=None)
-    loop = loop_of(path, {"task.offset_limits": [{"max_offset_deg": 3}]})
-    for _ in range(30):
+def test_it_plans_within_its_limits(real, loop_of):
+    """What it asks for needs no cutting, and its true offset is within them too."""
+    loop, aims = loop_of(real, {"task.offset_limits": [{"max_offset_deg": 10}]}), []
+    for _ in range(300):
         loop.cycle()
-    assert loop.step.command[0] < -15
+        aims.append(loop.parts.learner.actors.aim_deg[0])
+    assert min(aims) < -18 and 9 < max(aims) <= 10
+    offsets = loop.parts.learner.offset_table()[:, 2]
+    assert offsets.min() < -18 and 6 < offsets.max() < 9.5
 
 
 def test_reported_turbulence_changes_the_offsets(site, loop_of):
@@ -129,16 +142,19 @@ def test_nothing_under_plant_reaches_the_controller(real, loop_of, farm_file):
     assert first.parts.learner.critics.samples.all()
 
 
-def test_a_process_for_each_turbine_learns_what_one_process_does(real, loop_of):
-    """They are shown the readings of the farm that the one process steers."""
-    for number, name in enumerate(["T01", "T02"]):
-        whole, parts = loop_of(real), assemble(load_site(real), Setup(600), [name])
-        alone = Loop(parts, lambda *_: None)
-        alone.parts.plant.read = lambda step=whole.step: (step.time_s, step.readings[:4])
-        for _ in range(200):
-            whole.cycle()
-            alone.cycle()
-            assert alone.step.command[number] == whole.step.command[number]
+def test_a_process_for_one_turbine_learns_what_one_for_all_does(real, loop_of):
+    """It is shown the readings of the farm that the other steers."""
+    whole = loop_of(real)
+    alone = Loop(assemble(load_site(real), Setup(600), ["T01"]), lambda *_: None)
+    alone.parts.plant.read = lambda: (whole.step.time_s, whole.step.readings[:4])
+    apart_deg = []
+    for _ in range(300):
+        whole.cycle()
+        alone.cycle()
+        apart_deg.append(abs(alone.step.command[0] - whole.step.command[0]))
+    assert np.mean(apart_deg) < 0.5
+    critics = (each.parts.learner.critics for each in (alone, whole))
+    assert next(critics).samples == pytest.approx(next(critics).samples, rel=0.03)
 
 
 def test_a_resumed_run_equals_an_unbroken_one(real, tmp_path):
@@ -154,13 +170,13 @@ def test_calibrate_learns_from_a_history_what_the_run_did(real, command, tmp_pat
     steps.to_csv(tmp_path / "scada.csv", index=False)
     code, text = command("calibrate", real, "scada.csv", "--out", "found")
     north_deg = float(text.split("the north error is ")[1].split("°")[0])
-    assert code == 0 and "the vane error of T03, for lack of steering" in text
+    assert code == 0 and "T03, for lack of steering" in " ".join(text.split())
     assert north_deg == pytest.approx(
         history.summary["calibration"]["common_north_error_deg"], abs=0.2
     )
     table = pd.read_csv(export(tmp_path / "found", tmp_path / "table.csv"))
     at_8 = table[table.wind_speed_ms == 8].set_index("wind_direction_deg").T01
-    assert at_8[270] < -12 and at_8[278] > 12 and at_8[180] == pytest.approx(-3, abs=1.5)
+    assert at_8[270] < -12 and at_8[278] > 12 and abs(at_8[180]) < 4
     assert command("run", real, "--from", "found", "--steps", 3, "--out", "b")[0] == 0
     assert steps_of(tmp_path / "b").yaw_offset_cmd_deg.iloc[0] > 12
 

@@ -72,8 +72,9 @@ class AdaptiveTable(
 
     def __init__(self, options: Options, setup: Setup) -> None:
         self._options, self._task = options, steering_task(setup)
+        self._period_s = float(self._task.decision_s)
         self.critics = Critics(layout_of(self._task.farm))
-        self.actors = Actors(self.critics, self._task.decision_s, float(options.least_move_deg))
+        self.actors = Actors(self.critics, self._period_s, float(options.least_move_deg))
         self.jumps = Jumps(self.critics, setup)
         self.age_s = self.drifted_s = self.pooled_s = (
             0.0  # of learning: now, and at the last of each
@@ -103,12 +104,12 @@ class AdaptiveTable(
 
     def consensus(self, observation: Observation) -> Floats:
         rough = observation.raw[FREE_DIRECTION, 0], observation.raw[FREE_SPEED, 0]
-        winds = self.agree(observation.readings, *rough, self._task.decision_s)
+        winds = self.agree(observation.readings, *rough, self._period_s)
         return np.asarray(winds).view(float)
 
     def act(self, observation: Observation) -> Floats:
         winds, readings = observation.consensus.view(Wind.dtype), observation.readings
-        if not self.learn(readings, observation.valid | self._others, winds, self._task.decision_s):
+        if not self.learn(readings, observation.valid | self._others, winds, self._period_s):
             return self.actors.aim_deg
         if not self.north_is_near:
             return self.actors.decide(winds, self._no_offsets, self._no_offsets)
@@ -177,7 +178,7 @@ class AdaptiveTable(
         other = copy.copy(self)
         other.critics = Critics(self.critics.layout)
         other.critics.restore(self.critics.state())
-        other.actors = Actors(other.critics, self._task.decision_s, 0.0)
+        other.actors = Actors(other.critics, self._period_s, 0.0)
         return other
 
     def offset_table(self) -> Floats2:

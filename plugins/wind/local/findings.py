@@ -25,9 +25,7 @@ def show(critics: Critics, turbines: Sequence[str], results: Results) -> None:
         return
     shared, (values, spreads) = critics.pooled(), estimates(critics)
     errors = np.sqrt(shared.covariance.diagonal())
-    north = shared.mean[p.NORTH] = wrapped(
-        shared.mean[p.NORTH] + critics.mean[:, p.OWN_NORTH].mean()
-    )
+    north = shared.mean[p.NORTH] = wrapped(shared.mean[p.NORTH] + _mean_shift_deg(critics))
     north_error = errors[p.NORTH] = np.hypot(errors[p.NORTH], FORM_ERROR_DEG)
     sensors = {
         "north_error_deg": wrapped(north + values[:, COMPASS]),
@@ -79,6 +77,19 @@ def show(critics: Critics, turbines: Sequence[str], results: Results) -> None:
             caption="A log factor of 0.1, or a share of 0.1, is about 10 % more.",
         )
     )
+
+
+def _mean_shift_deg(critics: Critics) -> float:
+    """Of the wakes that have been seen, beyond the shared north: what they have in common."""
+    mean = critics.mean[critics.layout.pairs["receiver"]]
+    shifts = critics.pair_base[:, p.PAIR_SHIFT] + mean[:, p.OWN_NORTH]
+    shifts += np.sum(critics.pair_links[:, p.PAIR_SHIFT] * mean, axis=1)
+    left = (
+        critics.pair_covariance[:, p.PAIR_SHIFT, p.PAIR_SHIFT]
+        / p.variances(p.OF_A_PAIR)[p.PAIR_SHIFT]
+    )
+    seen = np.maximum(1 - left, 0.0)
+    return float(seen @ shifts / max(seen.sum(), 1.0))
 
 
 def _cell(value: float, interval: float, undetermined: bool) -> str:
