@@ -17,7 +17,7 @@ from wakegrid.controller.runtime import field, field_record
 from wakegrid.controller.runtime.cadence import Cadence
 from wakegrid.controller.store import checkpoint
 
-DAY_S, TURBINES, SAMPLES = 86_400, 80, 120 * 144
+DAY_S, TURBINES = 86_400, 80
 
 
 def main() -> None:
@@ -59,12 +59,10 @@ def main() -> None:
 def _fill_memory(run: Path) -> None:
     """With noise, which compresses worst."""
     state, rng = checkpoint.load(run), np.random.default_rng(0)
-    state["advisor.twin"]["reviewed"] = SAMPLES
-    state["advisor.twin"]["log"] |= {
-        "readings": rng.random((SAMPLES, 4, TURBINES), np.float32),
-        "numbers": np.arange(SAMPLES),
-        "count": SAMPLES,
-    }
-    for name in ("evidence", "offsets_deg", "levels", "corrections"):
-        state["learner"][name] = rng.random(state["learner"][name].shape)
+    critics = state["learner"]["critics"]
+    for name in ("mean", "pair_base", "pair_links", "profiles"):
+        critics[name] = 1e-3 * rng.random(critics[name].shape)
+    for name in ("covariance", "pair_covariance"):
+        noise = 1e-4 * rng.random(critics[name].shape)
+        critics[name] += noise @ noise.swapaxes(1, 2)
     checkpoint.save(run, checkpoint.pack(state), compressed=True)

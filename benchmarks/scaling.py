@@ -96,9 +96,8 @@ def _farm(folder: Path, count: int) -> Iterator[Row]:
             words,
             lambda: controller.calibrate(site, history, out=folder / "f"),
         )
-    steps = STEPS if count < max(TURBINES) else 100  # its first calibration takes many minutes
-    words = ["run", cases.site(farm, 263.0, learner=None), "--steps", steps, "--out", folder / "t"]
-    yield _row(label, "run, default learner" + f", {steps} steps" * (steps < STEPS), words, None)
+    words = ["run", cases.site(farm, 263.0, learner=None), "--steps", STEPS, "--out", folder / "t"]
+    yield _row(label, "run, default learner", words, None)
 
 
 def _history(folder: Path, farm: Path) -> Path:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from benchmarks import cases
-from benchmarks.real_wind import RIVAL
+from benchmarks.real_wind import NOT_LEARNING, RIVAL
 from benchmarks.tables import print_table
 from benchmarks.terrain_knowledge import write_table
 from benchmarks.terrain_plants import PERIOD_S, PLANTS, REPORTED
@@ -70,6 +70,7 @@ def score(trial: Trial, folder: Path, days: int = DAYS) -> Score:
         "default": None,
         "full": {"kind": "lookup_table", "table": "full.csv"},
         "lookup": RIVAL,
+        "off": NOT_LEARNING,
     }
     learner = learners.get(trial.learner, {"kind": trial.learner})
     overrides = {"learner": learner, "record.every": STEPS_A_DAY}
@@ -117,7 +118,7 @@ def _parser() -> argparse.ArgumentParser:
     reported = [plant.name for plant in REPORTED]
     parser.add_argument("--plants", nargs="+", choices=PLANTS, default=reported)
     parser.add_argument(
-        "--learners", nargs="+", default=LEARNERS, help="default, full, lookup, or a learner's kind"
+        "--learners", nargs="+", default=LEARNERS, help="default, full, lookup, off, or a kind"
     )
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
     parser.add_argument("--days", type=int, choices=range(8, 366), default=DAYS, metavar="8..365")
