@@ -312,11 +312,11 @@ def test_a_forged_checkpoint_never_reaches_compiled_code(name, site, command, tm
     from wakegrid.controller.store import checkpoint
 
     path = site()
-    assert command("run", path, "--steps", 20, "--out", "a")[0] == 0
+    assert command("run", path, "--steps", 60, "--out", "a")[0] == 0
     state = checkpoint.load(tmp_path / "a")
     state["learner"][name] = state["learner"][name][:1] + 10**10
     checkpoint.save(tmp_path / "a", checkpoint.pack(state))
     for words in (("--from", "a", "--out", "b"), ("--resume", "--out", "a")):
-        code, text = command("run", path, "--steps", 30, *words)
+        code, text = command("run", path, "--steps", 70, *words)
         assert code == 2
         assert "out of range" in text

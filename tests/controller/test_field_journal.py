@@ -121,9 +121,9 @@ def test_an_append_after_a_torn_one_is_readable(tmp_path):
 def test_a_torn_checkpoint_loses_no_step(bench, monkeypatch):
     monkeypatch.setattr(field, "CHECKPOINT_S", 0)
     monkeypatch.setattr(field_record.WriteBudget, "due", lambda _: True)
-    bench.run(10)
+    bench.run(36)  # past the learners' trial of both sides
     latest = bench.out / "checkpoint.npz"
     latest.write_bytes(latest.read_bytes()[:100])
-    bench.run(12, resume=True)
+    bench.run(38, resume=True)
     assert column(bench.out).tolist() == bench.wire
     assert bench.wire[-1] == NEUTRAL and updates(bench.out) > 3

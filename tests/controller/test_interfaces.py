@@ -70,7 +70,8 @@ def test_the_manual_and_the_protocols_name_the_same_hooks():
         for name, each in vars(hooks).items()
         if isinstance(each, type) and each.__module__ == hooks.__name__
     }
-    assert declared.keys() - documented.keys() == {"HasOptions", "Calibrate"}  # in sentences
+    in_sentences = {"HasOptions", "Calibrate", "LeftOutOfExports"}
+    assert declared.keys() - documented.keys() == in_sentences
     assert all(declared[name] <= documented[name] for name in declared.keys() & documented.keys())
 
 

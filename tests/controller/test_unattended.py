@@ -185,4 +185,4 @@ def test_a_rehearsal_s_sensor_errors_never_reach_devices(farm, tmp_path, learner
         assert "calibration" in rehearsal.summary and "calibration" not in done.summary
         assert abs(checkpoint.load(farm.out)["learner"]["critics"]["mean"][:, VANE]).max() < 0.1
     else:
-        assert (visits(farm.out).sum() > 100) == used
+        assert (len(checkpoint.load(farm.out)["learner"]["rows"]) > 0) == used

@@ -108,7 +108,10 @@ def test_no_turbine_steers_for_those_that_are_stopped_or_curtailed(site, loop_of
 
 def test_it_plans_within_its_limits(real, loop_of):
     """What it asks for needs no cutting, and its true offset is within them too."""
-    loop, aims = loop_of(real, {"task.offset_limits": [{"max_offset_deg": 10}]}), []
+    loop, aims = (
+        loop_of(real, {"task.offset_limits": [{"min_offset_deg": -25, "max_offset_deg": 10}]}),
+        [],
+    )
     for _ in range(300):
         loop.cycle()
         aims.append(loop.parts.learner.actors.aim_deg[0])

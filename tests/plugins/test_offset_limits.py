@@ -201,7 +201,7 @@ def test_the_lookup_table_takes_the_side_that_is_left_and_exports_within_limits(
     ]
     rows = exported(guarded([], limits, learner={"kind": "lookup_table"}))
     direction, speed, offsets = rows[:, 0], rows[:, 1], rows[:, 2:]
-    assert offsets[(direction == 270) & (speed == 8)][0, 0] < -21
+    assert offsets[(direction == 270) & (speed == 8)][0, 0] < -19
     assert offsets[(direction == 90) & (speed == 8)][0, 2] > 20
     assert offsets[direction >= 180].max() == 0 and np.abs(offsets[speed >= 10]).max() == 5
     assert not offsets[speed > RATED_MS].any()

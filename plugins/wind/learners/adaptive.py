@@ -178,7 +178,7 @@ class AdaptiveTable(
         other = copy.copy(self)
         other.critics = Critics(self.critics.layout)
         other.critics.restore(self.critics.state())
-        other.actors = Actors(other.critics, self._period_s, 0.0)
+        other.actors = Actors(other.critics, self._period_s)
         return other
 
     def offset_table(self) -> Floats2:

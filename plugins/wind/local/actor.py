@@ -210,6 +210,7 @@ def _search(
     vane_deg = critic.vane_deg(beliefs.mean[turbine])
     low = min(max(outlook.low_deg, outlook.low_deg - vane_deg), 0.0)  # the true offset too
     high = max(min(outlook.high_deg, outlook.high_deg - vane_deg), 0.0)
+    outlook.low_deg, outlook.high_deg = low, high
     aim = outlook.aim_deg = min(max(outlook.aim_deg, low), high) if rotor.counts else 0.0
     outlook.best_deg, outlook.gain_w = aim, 0.0
     if low == high or not rotor.counts:

@@ -27,11 +27,11 @@ SHARED = (
     Parameter("wake width, log factor", 0.2, 0.3),
     Parameter("wake width by distance, exponent", 0.15, 0.3),
     Parameter("wake width by turbulence, exponent", 0.15, 0.3),
-    Parameter("deflection, share", 0.35, 0.3),
+    Parameter("deflection, share", 0.4, 0.3),
     Parameter("deflection by distance, share", 0.25, 0.3),
     Parameter("secondary steering, share", 0.2, 0.3),
     Parameter("adding of wakes, share", 0.35, 0.3),
-    Parameter("yaw loss, added exponent", 0.35, 0.3),
+    Parameter("yaw loss, added exponent", 0.5, 0.3),
 )
 (
     NORTH,
@@ -69,7 +69,7 @@ OWN_NORTH, OWN_DEPTH, OWN_DEFLECTION, OWN_YAW_LOSS, VANE, LEVEL, LEVEL_BY_SPEED,
 # From SPEED_UP on come the cosine and the sine of each multiple of the direction.
 HARMONICS = tuple(
     Parameter("speed-up, log factor", width, 0.015)
-    for width in np.repeat([0.04, 0.06, 0.012, 0.01, 0.005, 0.004], 2)
+    for width in np.repeat([0.04, 0.06, 0.012, 0.01, 0.005, 0.004, *[0.003] * 5], 2)
 )
 PARAMETERS = (*SHARED, *OWN, *HARMONICS)
 
