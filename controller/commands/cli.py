@@ -161,7 +161,7 @@ def calibrate(
     set_: Set = None,
 ) -> None:
     """Find north and vane errors and wake parameters from a CSV, and offsets that suit them."""
-    print("Calibrating; this takes up to a few minutes.", file=sys.stderr)
+    print("Calibrating from the history.", file=sys.stderr)
     done = controller.calibrate(site, scada, out=out, overrides=_settings(set_))
     terminal.show_results(done.results, tables=True)
     print(f"Report: {done.folder / 'report.html'}. Start from it with: run --from {done.folder}")
@@ -176,10 +176,8 @@ def report(run: RunPath) -> None:
 @app.command()
 def export(run: RunPath, table: Annotated[Path, typer.Option(help="A new CSV file.")]) -> None:
     """Write the learned policy, without exploration, as a table."""
-    print(
-        f"Wrote {controller.export(run, table)}. Winds that the run seldom met have zero offsets."
-    )
-    print("A table has no guards: whatever loads it must not steer a turbine above rated wind.")
+    print(f"Wrote {controller.export(run, table)}.")
+    print("A table cannot see outages: whatever loads it must not steer for a stopped turbine.")
 
 
 plugins_app = typer.Typer(rich_markup_mode=None)

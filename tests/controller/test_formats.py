@@ -12,6 +12,7 @@ import pytest
 
 from wakegrid.controller import export, report, run
 from wakegrid.controller.store import checkpoint
+from wakegrid.plugins.wind.local.parameters import NORTH, VANE
 
 ARCHIVES = Path(__file__).parents[1] / "data" / "format1"
 
@@ -47,3 +48,16 @@ def test_a_killed_run_on_devices_of_format_1_resumes_whole(mocks, tmp_path):
     assert after.arrived[126:].all() and after.heading_cmd_deg.notna().sum() == 8
     assert checkpoint.load(site.out)["learner"]["time"] >= learned["time"] > 0
     assert not site.events("site_edited")
+
+
+def test_a_central_fit_of_format_1_starts_the_turbines_own_learners(tmp_path, monkeypatch):
+    """It had found north, 12° off, and its advisor holds 119 samples."""
+    shutil.unpack_archive(ARCHIVES / "calibrated_twin.zip", tmp_path)
+    monkeypatch.setattr("wakegrid.controller.runtime.publish.write_report", lambda *_: None)
+    out, site = tmp_path / "run", tmp_path / "site.yaml"
+    heir = run(site, steps=1, from_run=out, out=tmp_path / "heir").folder
+    means = checkpoint.load(heir)["learner"]["critics"]["mean"]
+    assert means[:, NORTH] == pytest.approx(11.4, abs=0.5)
+    assert means[:, VANE] == pytest.approx([1.9, -1.3, 0], abs=0.3)
+    found = run(site, steps=121, out=out, resume=True).summary["calibration"]
+    assert found["samples"] > 100 and found["common_north_error_deg"] == pytest.approx(12, abs=1)
