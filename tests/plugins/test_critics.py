@@ -106,3 +106,11 @@ def test_an_edit_keeps_the_pairs_that_have_not_moved(learned, farm_file):
     assert base(edited, 1, 0).all() and (base(edited, 1, 0) == base(critics, 0, 1)).all()
     assert base(critics, 1, 2).all() and not base(edited, 0, 2).any()
     assert (edited.mean[:3] == critics.mean[[1, 0, 2]]).all()
+
+
+def test_a_checkpoint_s_pairs_may_be_in_another_order(learned):
+    critics, _ = learned
+    state, other = critics.state(), Critics(critics.layout)
+    state |= {name: state[name][::-1] for name in ("pair_base", "pair_links", "pair_covariance")}
+    other.restore(state | {"pairs": {name: each[::-1] for name, each in state["pairs"].items()}})
+    assert all(map(np.array_equal, other.beliefs, critics.beliefs, strict=True))

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from floris import FlorisModel
 
 from wakegrid.controller import Results, Setup, export, load_site, run
 from wakegrid.controller.runtime.loop import Loop
 from wakegrid.controller.site.assembly import assemble
 
 SENSORS = {"north_bias_deg": [5, 4, 3], "vane_bias_deg": [3, -2, 0], "power_noise": 0.03}
-DAY = 144
+DAY, KEEPING = 144, "learner={kind: adaptive_table, learn: false}"
 
 
 @pytest.fixture
@@ -120,6 +121,18 @@ def test_it_plans_within_its_limits(real, loop_of):
     assert offsets.min() < -18 and 6 < offsets.max() < 9.5
 
 
+def test_it_stops_steering_where_wakes_do_not_move(real, loop_of, farm_file):
+    wake = FlorisModel.get_defaults()["wake"]
+    wake["wake_deflection_parameters"]["gauss"]["dm"] = 0.0
+    wake["enable_yaw_added_recovery"] = False
+    overrides = {"plant.farm": farm_file(wake=wake).name, "plant.sensors.vane_bias_deg": 0}
+    loop, sizes_deg = loop_of(real, overrides), []
+    for _ in range(600):
+        loop.cycle()
+        sizes_deg.append(abs(loop.step.command[0]))
+    assert np.mean(sizes_deg[:20]) > 6 and np.mean(sizes_deg[-200:]) < 3
+
+
 def test_reported_turbulence_changes_the_offsets(site, loop_of):
     def offset_deg(turbulence):
         wind = {"speed_ms": 8, "direction_deg": 273, "turbulence_intensity": turbulence}
@@ -171,7 +184,7 @@ def test_calibrate_learns_from_a_history_what_the_run_did(real, command, tmp_pat
     history = run(real, steps=300, out=tmp_path / "a")
     steps = steps_of(history.folder)
     steps.to_csv(tmp_path / "scada.csv", index=False)
-    code, text = command("calibrate", real, "scada.csv", "--out", "found")
+    code, text = command("calibrate", real, "scada.csv", "--out", "found", "--set", KEEPING)
     north_deg = float(text.split("the north error is ")[1].split("°")[0])
     assert code == 0 and "T03, for lack of steering" in " ".join(text.split())
     assert north_deg == pytest.approx(

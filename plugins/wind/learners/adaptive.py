@@ -76,9 +76,8 @@ class AdaptiveTable(
         self.critics = Critics(layout_of(self._task.farm))
         self.actors = Actors(self.critics, self._period_s, float(options.least_move_deg))
         self.jumps = Jumps(self.critics, setup)
-        self.age_s = self.drifted_s = self.pooled_s = (
-            0.0  # of learning: now, and at the last of each
-        )
+        self.age_s = 0.0  # the time that it has learned for
+        self.drifted_s = self.pooled_s = 0.0  # that age, at the last of each
         self.memory_s, self.north_is_near = MEMORY_DAYS * DAY_S, True
         self.north_held_s = 0.0  # for how long searches have found north where the turbines think
         self._others = ~setup.own  # their readings are evidence, whoever commands them
@@ -109,7 +108,8 @@ class AdaptiveTable(
 
     def act(self, observation: Observation) -> Floats:
         winds, readings = observation.consensus.view(Wind.dtype), observation.readings
-        if not self.learn(readings, observation.valid | self._others, winds, self._period_s):
+        valid = observation.valid | self._others
+        if not self.learn(readings, valid, winds, self._period_s, learning=self._options.learn):
             return self.actors.aim_deg
         if not self.north_is_near:
             return self.actors.decide(winds, self._no_offsets, self._no_offsets)
@@ -121,11 +121,19 @@ class AdaptiveTable(
     ) -> Records[Wind]:
         return self.critics.agree(readings, rough_deg, rough_ms, period_s, self._options.filter_s)
 
-    def learn(self, readings: Floats2, valid: Bools, winds: Records[Wind], period_s: float) -> bool:
+    def learn(
+        self,
+        readings: Floats2,
+        valid: Bools,
+        winds: Records[Wind],
+        period_s: float,
+        *,
+        learning: bool,
+    ) -> bool:
         """Returns False if the wind is not known."""
         if math.isnan(winds["direction_deg"][0]):
             return False
-        settle_s, learning = float(self._options.settle_s), self._options.learn
+        settle_s = float(self._options.settle_s)
         if self.critics.learn(readings, valid, winds, period_s, settle_s, learning=learning):
             self.jumps.answer_alarms(self.age_s)
         self.age_s += learning * period_s
@@ -177,7 +185,7 @@ class AdaptiveTable(
     def snapshot(self) -> Self:
         other = copy.copy(self)
         other.critics = Critics(self.critics.layout)
-        other.critics.restore(self.critics.state())
+        Saved.restore(other.critics, self.critics.state())  # its pairs are in the same order
         other.actors = Actors(other.critics, self._period_s)
         return other
 

@@ -227,7 +227,7 @@ def _search(
         if trial < 2:
             offset = facing if trial else aim
         elif trial < 2 + TRIALS:
-            offset = low + (trial - 2) * step
+            offset = min(low + (trial - 2) * step, high)
         elif (trial - TRIALS) % 2:
             offset = min(centre + step, high)
         else:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wakegrid.controller import Bools, Change, Floats, Floats2, Saved, State
+from wakegrid.controller import Bools, Change, Floats, Floats2, Ints, Saved, State
 from wakegrid.controller.api.change import renumbered
 from wakegrid.controller.numerics import Records, field_rows, wrapped
 from wakegrid.plugins.wind.local import alarms, compass, kalman, kernels, parameters as p
@@ -19,7 +19,10 @@ from wakegrid.plugins.wind.local.layout import MOST_SOURCES, Layout
 from wakegrid.plugins.wind.local.noise import fresh_noise
 
 SHARED = slice(len(p.SHARED))
+_BY_TURBINE_FIRST = ("mean", "covariance", "compass_mean", "compass_covariance", "alarm_sums")
 _BY_TURBINE_LAST = ("memories", "noises", "compass_noises", "first_north_deg", "profiles")
+_BY_PAIR = ("pair_base", "pair_links", "pair_covariance")
+_OF_THE_FARM = ("pooled_mean", "pooled_covariance", "weather")
 SAME_PLACE_M, SAME_BEARING_DEG = 10.0, 0.5  # within these, an edit has left a pair as it was
 
 
@@ -31,14 +34,7 @@ class Belief(NamedTuple):
 
 
 class Critics(Saved):
-    """Most arrays have the turbine or the pair as their first axis."""
-
-    saved = (
-        *Beliefs._fields,
-        *("compass_mean", "compass_covariance", "pooled_mean", "pooled_covariance"),
-        *_BY_TURBINE_LAST,
-        *("alarm_sums", "weather"),
-    )
+    saved = (*_BY_TURBINE_FIRST, *_BY_TURBINE_LAST, *_BY_PAIR, *_OF_THE_FARM)
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -53,10 +49,8 @@ class Critics(Saved):
         )
         self.compass_mean = np.zeros((turbines, compass_size))
         self.compass_covariance = np.zeros((turbines, compass_size, compass_size))
-        self.pooled_mean, self.pooled_covariance = (
-            np.zeros(SHARED.stop),
-            np.diag(p.variances(p.SHARED)),
-        )
+        self.pooled_mean = np.zeros(SHARED.stop)
+        self.pooled_covariance = np.zeros((SHARED.stop, SHARED.stop))
         self._memories = Memory.array(turbines, loading=1, counts=1)
         self._noises, compass_noises = fresh_noise(turbines), fresh_noise(turbines)
         self.noises, self.compass_noises = field_rows(self._noises), field_rows(compass_noises)
@@ -190,30 +184,31 @@ class Critics(Saved):
         names = ("source", "receiver", "distance_m", "bearing_deg")
         return super().state() | {"pairs": {name: self.layout.pairs[name].copy() for name in names}}
 
+    def restore(self, state: State) -> None:
+        super().restore(state | self._todays_pairs(state, np.arange(len(self.mean))))
+
     def carry_over(self, state: State, change: Change) -> None:
         """A turbine keeps what it learned, but for the wakes of those that have moved."""
-        found = self.state() | {name: state[name] for name in ("pooled_mean", "pooled_covariance")}
-        self.restore(found)
-        kalman.replace_leading(self.beliefs, self.pooled_mean, self.pooled_covariance)
-        for name in ("mean", "covariance", "compass_mean", "compass_covariance", "alarm_sums"):
-            found[name] = change.by_agent(state[name], found[name], 0)
-        for name in _BY_TURBINE_LAST:
-            found[name] = change.by_agent(state[name], found[name])
-        if len(state["pair_base"]):
-            before = self._pairs_before(state["pairs"], change)
-            for name in ("pair_base", "pair_links", "pair_covariance"):
-                found[name] = renumbered(state[name], before, found[name], 0)
-        self.restore(found)
+        kalman.replace_leading(self.beliefs, state["pooled_mean"], state["pooled_covariance"])
+        found = {}
+        for names, axis in ((_BY_TURBINE_FIRST, 0), (_BY_TURBINE_LAST, -1)):
+            for name in names:
+                found[name] = change.by_agent(state[name], getattr(self, name), axis)
+        super().restore(state | found | self._todays_pairs(state, change.agents))
 
-    def _pairs_before(self, old: State, change: Change) -> np.ndarray:
-        pairs, agents = self.layout.pairs, change.agents
+    def _todays_pairs(self, state: State, agents: Ints) -> State:
+        """Pairs are known by their turbines, since equal distances leave their order open."""
+        old, pairs = state["pairs"], self.layout.pairs
+        if not len(old["source"]):
+            return {name: getattr(self, name) for name in _BY_PAIR}
         numbers = {
             ends: n for n, ends in enumerate(zip(old["source"], old["receiver"], strict=True))
         }
         ends = zip(agents[pairs["source"]], agents[pairs["receiver"]], strict=True)
         before = np.array([numbers.get(each, -1) for each in ends], dtype=np.int64)
-        moved = np.abs(old["distance_m"][before] - pairs["distance_m"]) > SAME_PLACE_M
-        moved |= (
-            np.abs(wrapped(old["bearing_deg"][before] - pairs["bearing_deg"])) > SAME_BEARING_DEG
-        )
-        return np.where(moved, -1, before)
+        turned_deg = wrapped(old["bearing_deg"][before] - pairs["bearing_deg"])
+        before[
+            (np.abs(old["distance_m"][before] - pairs["distance_m"]) > SAME_PLACE_M)
+            | (np.abs(turned_deg) > SAME_BEARING_DEG)
+        ] = -1
+        return {name: renumbered(state[name], before, getattr(self, name), 0) for name in _BY_PAIR}

@@ -12,7 +12,9 @@ from wakegrid.plugins.wind.local.flow import Flow, Wind, file_deficit, set_offse
 from wakegrid.plugins.wind.local.kalman import Beliefs
 from wakegrid.plugins.wind.local.layout import Layout
 
-Critics = tuple  # a Layout, a Flow, Beliefs, Evidence and Slopes, each as a plain tuple
+Arrays = (
+    tuple  # of the critics: a Layout, a Flow, Beliefs, Evidence and Slopes, each as a plain tuple
+)
 
 
 @jit_in_place
@@ -23,7 +25,7 @@ def trace_wakes(layout: tuple, winds: Records[Wind], flow: tuple) -> None:
 
 @jit_in_place
 def agree(
-    critics: Critics,
+    critics: Arrays,
     readings: Floats2,
     latest_deg: float,
     rough_ms: float,
@@ -56,7 +58,7 @@ def agree(
 
 @jit_in_place
 def learn(
-    critics: Critics,
+    critics: Arrays,
     compasses: tuple,
     readings: Floats2,
     valid: Bools,
@@ -82,7 +84,7 @@ def learn(
 
 @jit_in_place
 def plan(
-    critics: Critics, plans: tuple, winds: Records[Wind], degree_price: float, rounds: int
+    critics: Arrays, plans: tuple, winds: Records[Wind], degree_price: float, rounds: int
 ) -> None:
     """In a flow that is traced. Each round starts from the best offsets of the one before."""
     layout, flow, beliefs = Layout(*critics[0]), Flow(*critics[1]), Beliefs(*critics[2])
@@ -96,19 +98,14 @@ def plan(
 
 
 @jit_in_place
-def unsteered_winds(
-    critics: Critics, winds: Records[Wind], free_ms: Floats, shares: Floats
-) -> None:
+def unsteered_winds(critics: Arrays, winds: Records[Wind], free_ms: Floats, shares: Floats) -> None:
     """Trace the flow with all running and at zero. Gives the share of `free_ms` that each keeps."""
     flow = Flow(*critics[1])
     shares[:] = 1.0
     for _ in range(2):
         for turbine, rotor in enumerate(flow.rotors):
-            rotor.loading, rotor.counts, rotor.own_ms = (
-                1.0,
-                True,
-                free_ms[turbine] * shares[turbine],
-            )
+            rotor.loading, rotor.counts = 1.0, True
+            rotor.own_ms = free_ms[turbine] * shares[turbine]
             set_offset(rotor, 0.0)
         trace_wakes(critics[0], winds, critics[1])
         for turbine, rotor in enumerate(flow.rotors):

@@ -25,6 +25,6 @@ def replay(learner: AdaptiveTable, times_s: Floats, readings: Floats3) -> Iterat
         if gap:
             learner.critics.forget_recent()
         winds = learner.agree(row, mean_direction(row), speed_ms, period_s)
-        learner.learn(row, valid, winds, period_s)
+        learner.learn(row, valid, winds, period_s, learning=True)
         yield
     learner.critics.forget_recent()
