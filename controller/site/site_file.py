@@ -93,7 +93,7 @@ class Site:
     def notes(self) -> list[str]:
         """On what the file names to no effect."""
         return [
-            f"{part.where}: {part.kind} no longer has {', '.join(part.ignored)}; see the changelog."
+            f"{part.where}: {part.kind} now ignores {', '.join(part.ignored)}; see the changelog."
             for role in PART_ROLES
             for part in self.parts_of(role)
             if part.ignored

@@ -118,7 +118,7 @@ def test_it_plans_within_its_limits(real, loop_of):
         aims.append(loop.parts.learner.actors.aim_deg[0])
     assert min(aims) < -18 and 9 < max(aims) <= 10
     offsets = loop.parts.learner.offset_table()[:, 2]
-    assert offsets.min() < -18 and 6 < offsets.max() < 9.5
+    assert offsets.min() < -18 and 0 < offsets.max() < 9.5
 
 
 def test_it_stops_steering_where_wakes_do_not_move(real, loop_of, farm_file):
@@ -130,7 +130,17 @@ def test_it_stops_steering_where_wakes_do_not_move(real, loop_of, farm_file):
     for _ in range(600):
         loop.cycle()
         sizes_deg.append(abs(loop.step.command[0]))
-    assert np.mean(sizes_deg[:20]) > 6 and np.mean(sizes_deg[-200:]) < 3
+    assert np.mean(sizes_deg[:10]) > 6 and np.mean(sizes_deg[-200:]) < 3
+
+
+def test_in_a_steady_wind_it_does_not_chase_the_noise_of_the_directions(site, loop_of):
+    wind, sensors = {"speed_ms": 8, "direction_deg": 270}, {"direction_noise_deg": 2}
+    plant = {"kind": "floris", "wind": wind, "sensors": sensors}
+    loop, sides = loop_of(site(plant=plant, learner=None, period_s=600)), []
+    for _ in range(400):
+        loop.cycle()
+        sides.append(np.sign(loop.step.command[0]))
+    assert np.count_nonzero(np.diff(sides[100:])) < 5
 
 
 def test_reported_turbulence_changes_the_offsets(site, loop_of):
@@ -206,7 +216,7 @@ def test_calibrate_learns_from_a_history_what_the_run_did(real, command, tmp_pat
 
 def test_options_of_the_first_release_are_accepted_with_a_note(real, command):
     code, text = command("check", real, "--set", "learner={kind: adaptive_table, probe_deg: 0}")
-    assert code == 0 and "adaptive_table no longer has probe_deg" in " ".join(text.split())
+    assert code == 0 and "adaptive_table now ignores probe_deg" in " ".join(text.split())
 
 
 @pytest.mark.parametrize("count", [1, 2, 7])

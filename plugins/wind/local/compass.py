@@ -39,9 +39,10 @@ def _fill_slopes(compasses: Compasses, direction_deg: float) -> None:
 
 
 @jit
-def agreed_deg(arrays: tuple, readings: Floats2, rough_deg: float) -> float:
-    """The farm's direction, from the corrected readings. Stopped turbines vote only if all are.
+def agreed_deg(arrays: tuple, readings: Floats2, rough_deg: float) -> tuple[float, float]:
+    """The farm's direction, from the corrected readings, and the variance of its noise.
 
+    Stopped turbines vote only if all are.
     The corrections could all wander together unseen. So the mean turn is taken to be none, and so
     is the median change of north, which a few sensors that jump leave as it is.
     """
@@ -55,13 +56,16 @@ def agreed_deg(arrays: tuple, readings: Floats2, rough_deg: float) -> float:
         turns += error_deg - mean[RELATIVE_NORTH]
         young &= compasses.noises[turbine].samples < FIRST_SAMPLES
         running |= not (math.isnan(votes[turbine]) or is_stopped(readings, turbine))
-    for turbine in range(count):
+    voters, variance = 0, 0.0
+    for turbine, noise in enumerate(compasses.noises):
         if running and is_stopped(readings, turbine):
             votes[turbine] = math.nan
+        if not math.isnan(votes[turbine]):
+            voters, variance = voters + 1, variance + NOISE_DEG**2 * noise.size / noise.persistence
     if young:
         compasses.first_deg[:] = norths - robust_direction(norths.copy())
     common_deg = turns / count + np.median(wrapped(norths - compasses.first_deg))
-    return (robust_direction(votes) + common_deg) % 360
+    return (robust_direction(votes) + common_deg) % 360, variance / max(voters * (voters - 1), 1)
 
 
 @inline

@@ -23,6 +23,7 @@ SAMPLE_S = 600.0
 USUAL_TURN_DEG, TURN_SHARE = 3.0, 0.2  # from one mean to the next; the weight of the latest turn
 LEAST_TURN_DEG, TURN_PERSISTS, MOST_TURN_DEG = 1.0, 0.63, 15.0
 TURBULENCE_SPREAD, TURBULENCE_LASTS_S = 0.35, 7200.0  # of its logarithm
+SURPRISE_SHARE, LEAST_SHARE = 0.1, 0.1  # ours: of one reading, in that mean and in the direction
 LAG_S = 120.0  # ours: that a yaw drive and a wake add to the time that a command must suit
 ANCHOR = 0.2  # of the turbines' mean speed-up, that is put down to the free stream
 USUAL_LASTS_S, MOST_UNUSUAL = 14 * 86_400.0, 1.0  # the last is a log factor on the farm file's
@@ -32,6 +33,7 @@ class Weather(Record):
     """What the consensus keeps of the last hours."""
 
     direction_deg: float  # filtered
+    surprise_deg2: float  # the recent mean square of a reading less that
     marked_deg: float  # the direction at the start of these ten minutes
     since_mark_s: float
     turn_deg: float  # the recent mean size of a turn in ten minutes
@@ -52,18 +54,36 @@ def calm_weather() -> Records[Weather]:
     """Before anything is seen."""
     unknown = dict.fromkeys(("direction_deg", "marked_deg"), np.nan)
     spread = TURBULENCE_SPREAD**2
-    return Weather.array(1, turn_deg=USUAL_TURN_DEG, turbulence_variance=spread, **unknown)
+    return Weather.array(
+        1,
+        turn_deg=USUAL_TURN_DEG,
+        surprise_deg2=MOST_TURN_DEG**2,
+        turbulence_variance=spread,
+        **unknown,
+    )
 
 
 @inline
 def follow_direction(
-    latest_deg: float, period_s: float, share: float, weather: Weather, wind: Wind
+    latest_deg: float,
+    noise_deg2: float,
+    period_s: float,
+    share: float,
+    weather: Weather,
+    wind: Wind,
 ) -> None:
-    """`share` is the filter's. A wind that has been turning will go on turning, either way."""
+    """`share` is the filter's, and it takes less where the noise explains what changes.
+
+    A wind that has been turning will go on turning, either way.
+    """
     if math.isnan(weather.direction_deg):
         weather.direction_deg = weather.marked_deg = latest_deg
         weather.since_mark_s = -period_s
-    weather.direction_deg += share * wrapped(latest_deg - weather.direction_deg)
+    change_deg = wrapped(latest_deg - weather.direction_deg)
+    square = min(change_deg**2, MOST_TURN_DEG**2)
+    weather.surprise_deg2 += SURPRISE_SHARE * (square - weather.surprise_deg2)
+    real = 1 - noise_deg2 / max(weather.surprise_deg2, square / OUTLIER**3, 1e-9)
+    weather.direction_deg += min(share, max(real, LEAST_SHARE)) * change_deg
     weather.direction_deg %= 360
     weather.since_mark_s += period_s
     if weather.since_mark_s >= SAMPLE_S:

@@ -113,15 +113,16 @@ class Critics(Saved):
         self, readings: Floats2, rough_deg: float, rough_ms: float, period_s: float, filter_s: float
     ) -> Records[Wind]:
         """The consensus, from a rough wind. No turbine's own state changes."""
-        latest_deg = math.nan
+        latest_deg = noise_deg2 = math.nan
         if not math.isnan(rough_deg + rough_ms):
-            latest_deg = compass.agreed_deg(self._compasses, readings, rough_deg)
+            latest_deg, noise_deg2 = compass.agreed_deg(self._compasses, readings, rough_deg)
         if math.isnan(latest_deg):  # by the time that it is known again, it may be another wind
             self._winds["direction_deg"] = self._weather["direction_deg"] = math.nan
         else:
             share = -math.expm1(-period_s / filter_s) if filter_s else 1.0
+            rough = latest_deg, noise_deg2, rough_ms
             outputs = self._votes, self._weather, self._winds
-            kernels.agree(self.arrays, readings, latest_deg, rough_ms, period_s, share, *outputs)
+            kernels.agree(self.arrays, readings, *rough, period_s, share, *outputs)
         return self._winds
 
     @property

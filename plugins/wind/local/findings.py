@@ -15,13 +15,17 @@ from wakegrid.plugins.wind.local.jumps import estimates
 LEAST_SAMPLES = 36
 UNDETERMINED = 0.6  # of its prior width: a parameter with a larger error is mostly still the prior
 Z_95 = 1.96
-FORM_ERROR_DEG = 0.2  # of north: a wake model's own sideways error, which no amount of data removes
+FORM_ERROR_DEG = 0.3  # of north and vanes: a wake model's own error, which no data removes
+TURN_PER_OFFSET = 0.2  # of a wake at 5 D, in FLORIS's default model
 
 
 def show(critics: Critics, turbines: Sequence[str], results: Results) -> None:
     samples = round(critics.samples.max())
     if samples < LEAST_SAMPLES:
-        results.notes.append("The learners have had too few samples below rated wind to report on.")
+        results.notes.append(
+            f"Nothing is calibrated yet: that takes {LEAST_SAMPLES} ten-minute samples with "
+            "learning on, and two turbines or more producing below rated wind."
+        )
         return
     shared, (values, spreads) = critics.pooled(), estimates(critics)
     errors = np.sqrt(shared.covariance.diagonal())
@@ -31,14 +35,18 @@ def show(critics: Critics, turbines: Sequence[str], results: Results) -> None:
         "north_error_deg": wrapped(north + values[:, COMPASS]),
         "north_uncertainty_deg": Z_95 * np.hypot(north_error, spreads[:, COMPASS]),
         "vane_error_deg": values[:, VANE],
-        "vane_uncertainty_deg": Z_95 * spreads[:, VANE],
+        "vane_uncertainty_deg": Z_95 * np.hypot(spreads[:, VANE], FORM_ERROR_DEG),
     }
     vague = errors > UNDETERMINED * np.sqrt(p.variances(p.SHARED))
     vague_vanes = spreads[:, VANE] > UNDETERMINED * p.PARAMETERS[p.VANE].width
     unknown = [p.SHARED[each].label.partition(",")[0] for each in p.NOTABLE if vague[each]]
-    if blind := list(compress(turbines, vague_vanes)):
-        names_shown = ", ".join(blind[:5]) + (f" and {len(blind) - 5} more" if blind[5:] else "")
-        unknown.append(f"the vane error of {names_shown}, for lack of steering")
+    unread, vague_norths = critics.samples < 1, vague[p.NORTH] | (spreads[:, COMPASS] > 5)
+    if blind := list(compress(turbines, vague_vanes & ~unread)):
+        unknown.append(f"the vane error of {_listed(blind)}, for lack of steering")
+    if unread.any():
+        unknown.append(
+            f"anything of {_listed(list(compress(turbines, unread)))}, for lack of readings"
+        )
     results.figures["calibration"] = {
         "samples": samples,
         "common_north_error_deg": north,
@@ -57,9 +65,9 @@ def show(critics: Critics, turbines: Sequence[str], results: Results) -> None:
         "± is a 95 % interval. Measured direction = true + north error; "
         "true offset = reported + vane error."
     )
+    cells = zip(turbines, *sensors.values(), vague_norths, vague_vanes, strict=True)
     rows = [
-        [name, _cell(a, b, vague[p.NORTH]), _cell(c, d, unsure)]
-        for name, a, b, c, d, unsure in zip(turbines, *sensors.values(), vague_vanes, strict=True)
+        [name, _cell(a, b, lost), _cell(c, d, unsure)] for name, a, b, c, d, lost, unsure in cells
     ]
     columns = ["Turbine", "North error, °", "Vane error, °"]
     results.tables.append(Grid(title="Sensors", columns=columns, rows=rows, caption=caption))
@@ -84,12 +92,18 @@ def _mean_shift_deg(critics: Critics) -> float:
     mean = critics.mean[critics.layout.pairs["receiver"]]
     shifts = critics.pair_base[:, p.PAIR_SHIFT] + mean[:, p.OWN_NORTH]
     shifts += np.sum(critics.pair_links[:, p.PAIR_SHIFT] * mean, axis=1)
+    sources = critics.layout.pairs["source"]  # a vane error turns a wake too, and is no north error
+    shifts += TURN_PER_OFFSET * (1 + mean[:, p.DEFLECTION]) * critics.mean[sources, p.VANE]
     left = (
         critics.pair_covariance[:, p.PAIR_SHIFT, p.PAIR_SHIFT]
         / p.variances(p.OF_A_PAIR)[p.PAIR_SHIFT]
     )
     seen = np.maximum(1 - left, 0.0)
     return float(seen @ shifts / max(seen.sum(), 1.0))
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
 
 
 def _cell(value: float, interval: float, undetermined: bool) -> str:

@@ -28,6 +28,7 @@ def agree(
     critics: Arrays,
     readings: Floats2,
     latest_deg: float,
+    noise_deg2: float,
     rough_ms: float,
     period_s: float,
     filter_share: float,
@@ -38,7 +39,7 @@ def agree(
     layout, flow, beliefs = Layout(*critics[0]), Flow(*critics[1]), Beliefs(*critics[2])
     kept, slopes = Evidence(*critics[3]), Slopes(*critics[4])
     weather, wind = weathers[0], winds[0]
-    consensus.follow_direction(latest_deg, period_s, filter_share, weather, wind)
+    consensus.follow_direction(latest_deg, noise_deg2, period_s, filter_share, weather, wind)
     wind.north_deg, wind.speed_ms = consensus.agree_on_north(beliefs), rough_ms
     evidence.read_rotors(layout, wind, readings, kept.memories, flow)
     if consensus.reports_turbulence(readings):

@@ -8,7 +8,7 @@ import math
 from wakegrid.controller.numerics import Record, Records, inline
 
 SIZE_SAMPLES, RUN_SAMPLES, PERSISTENCE_SAMPLES = 200, 24, 1500  # over which each is averaged
-LEAST_SIZE, FIRST_PERSISTENCE, MOST_PERSISTENCE = 0.25, 1.5, 30.0
+LEAST_SIZE, FIRST_PERSISTENCE, MOST_PERSISTENCE = 0.1, 1.5, 30.0
 MOST_DEVIATIONS = 3.0  # that one sample, or one run, counts for
 
 

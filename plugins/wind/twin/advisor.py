@@ -6,7 +6,17 @@ from pathlib import Path
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller import Advice, Advisor, Change, InputError, Setup, Step, api, hooks
+from wakegrid.controller import (
+    Advice,
+    Advisor,
+    Change,
+    InputError,
+    Results,
+    Setup,
+    Step,
+    api,
+    hooks,
+)
 from wakegrid.controller.arrays import Floats, Floats3, State
 from wakegrid.plugins.wind.interface import steering_task
 from wakegrid.plugins.wind.learners.adaptive import MEMORY_DAYS, AdaptiveTable, Prior
@@ -41,7 +51,7 @@ class TwinAdvisor(Advisor, hooks.Calibrate, hooks.Stateful, hooks.CarryOver):
         self._options, self._task = options, steering_task(setup)
         self._learner, self._critics = setup.learner, setup.learner.critics
         self._expected = north.file_profiles(self._critics)
-        self._version = 0
+        self._version, self._without_offsets = 0, False
 
     def advise(self, step: Step) -> Advice | None:
         return self._review() if self._is_due() else None
@@ -69,7 +79,7 @@ class TwinAdvisor(Advisor, hooks.Calibrate, hooks.Stateful, hooks.CarryOver):
         """The learner learns from a farm's history as it would have then."""
         times_s, readings = read_scada(history, self._task.farm, self._options.scada)
         if np.isnan(readings[:, OFFSET]).all():
-            readings[:, OFFSET] = 0.0
+            readings[:, OFFSET], self._without_offsets = 0.0, True
         for signal, values in zip(self._task.signals, readings.swapaxes(0, 1), strict=True):
             signal.screen(values)
         self.learn_from(times_s, readings)
@@ -89,6 +99,13 @@ class TwinAdvisor(Advisor, hooks.Calibrate, hooks.Stateful, hooks.CarryOver):
         for _ in replay(self._learner, times_s, readings):
             if self._is_due() and isinstance(prior := self._review().prior, Prior):
                 self._learner.adopt(prior)
+
+    def report(self, results: Results) -> None:
+        if self._without_offsets:
+            results.notes.append(
+                "The history has no heading or offset, so every turbine is taken to have faced "
+                "the wind. If any steered, name that column in the twin's option scada.columns."
+            )
 
     def state(self) -> State:
         return {"version": self._version}

@@ -32,6 +32,13 @@ class Recipe(Options):
     arguments: dict[str, Any] = Field(default_factory=dict)
     """Passed by keyword. A block with a `name` or a `file` is made in the same way first."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _not_a_bare_name(cls, data: object) -> object:
+        if isinstance(data, str):
+            raise ValueError(f"should be a block, such as {{name: {data}}}")
+        return data
+
     @field_validator("arguments")
     @classmethod
     def _with_recipes(cls, arguments: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
