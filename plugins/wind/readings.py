@@ -29,6 +29,12 @@ def is_curtailed(limit_w: float, rated_w: float, power_w: float) -> bool:
 
 
 @inline
+def stays_curtailed(limit_w: float, rated_w: float, power_w: float) -> bool:
+    """The wake that comes back when steering ends must not count as the curtailment's end."""
+    return is_limited(limit_w, rated_w) and not power_w < 0.4 * limit_w
+
+
+@inline
 def is_stopped(readings: Floats2, turbine: int) -> bool:
     status = readings[STATUS, turbine]
     return readings[POWER, turbine] <= 0 or status < 1 or status > 1

@@ -96,7 +96,7 @@ def test_a_sensor_that_jumps_is_followed_within_days_and_named(
     assert any(f"The {told[1]} error of {told[0]} jumped" in line for line in results.headlines)
 
 
-@pytest.mark.parametrize("limit_w", [0, 3e5])
+@pytest.mark.parametrize("limit_w", [0, 3e5, 1.3e6])
 def test_no_turbine_steers_for_those_that_are_stopped_or_curtailed(site, loop_of, limit_w):
     outages = [{"turbines": ["T02", "T03"], "from_s": 600, "limit_w": limit_w}]
     plant = {"kind": "floris", "wind": {"speed_ms": 8, "direction_deg": 275}, "outages": outages}

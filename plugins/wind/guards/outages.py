@@ -7,7 +7,7 @@ import numpy as np
 
 from wakegrid.controller import Bools, Floats, Floats2, Ints, Portable, Step
 from wakegrid.controller.numerics import Record, Records, in_place
-from wakegrid.plugins.wind.readings import is_curtailed, is_limited, is_stopped, mean_direction
+from wakegrid.plugins.wind.readings import is_curtailed, is_stopped, mean_direction, stays_curtailed
 from wakegrid.plugins.wind.signals import LIMIT, POWER, SPEED, STATUS
 from wakegrid.plugins.wind.wake_pairs import wake_pairs
 from wakegrid.sim_backends.wind.model.farm import Farm
@@ -18,8 +18,6 @@ SCATTER_RAD = math.radians(3)  # of the direction
 # chosen for a nearer turbine. It is what one turbine has at ten diameters straight downwind.
 LEAST_DEFICIT = 0.25
 STARTING_MS = 0.5  # above the lowest speed with power, a turbine may still be starting
-# Of its limit. The wake that comes back when steering ends must not count as the curtailment's end.
-RELEASE_SHARE = 0.4
 
 
 class Turbine(Record):
@@ -67,7 +65,7 @@ def _find_out(readings: Floats2, turbines: Records[Turbine], curtailed: Bools, o
         own, status = turbines[each], readings[STATUS, each]
         becalmed = readings[SPEED, each] < own.running_ms and (status == 1 or math.isnan(status))
         limit_w, power_w = readings[LIMIT, each], readings[POWER, each]
-        still = is_limited(limit_w, own.rated_w) and not power_w < RELEASE_SHARE * limit_w
+        still = stays_curtailed(limit_w, own.rated_w, power_w)
         curtailed[each] = is_curtailed(limit_w, own.rated_w, power_w) or (curtailed[each] and still)
         out[each] = curtailed[each] or (is_stopped(readings, each) and not becalmed)
         found |= out[each]

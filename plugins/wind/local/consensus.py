@@ -1,4 +1,4 @@
-"""The wind that all turbines agree on: the only thing that passes across the whole farm.
+"""The wind that all turbines agree on.
 
 Each turbine votes for the direction with its corrected reading, and for the free stream's speed
 with its power and its critic. Where none reports turbulence, the depth of their wakes tells it.
@@ -24,6 +24,7 @@ USUAL_TURN_DEG, TURN_SHARE = 3.0, 0.2  # from one mean to the next; the weight o
 LEAST_TURN_DEG, TURN_PERSISTS, MOST_TURN_DEG = 1.0, 0.63, 15.0
 TURBULENCE_SPREAD, TURBULENCE_LASTS_S = 0.35, 7200.0  # of its logarithm
 SURPRISE_SHARE, LEAST_SHARE = 0.1, 0.1  # ours: of one reading, in that mean and in the direction
+REAL_TURN = 8.0  # a change whose square is this many times the noise's is no noise
 LAG_S = 120.0  # ours: that a yaw drive and a wake add to the time that a command must suit
 ANCHOR = 0.2  # of the turbines' mean speed-up, that is put down to the free stream
 USUAL_LASTS_S, MOST_UNUSUAL = 14 * 86_400.0, 1.0  # the last is a log factor on the farm file's
@@ -82,7 +83,7 @@ def follow_direction(
     change_deg = wrapped(latest_deg - weather.direction_deg)
     square = min(change_deg**2, MOST_TURN_DEG**2)
     weather.surprise_deg2 += SURPRISE_SHARE * (square - weather.surprise_deg2)
-    real = 1 - noise_deg2 / max(weather.surprise_deg2, square / OUTLIER**3, 1e-9)
+    real = 1 - noise_deg2 / max(weather.surprise_deg2, square / REAL_TURN, 1e-9)
     weather.direction_deg += min(share, max(real, LEAST_SHARE)) * change_deg
     weather.direction_deg %= 360
     weather.since_mark_s += period_s
@@ -122,9 +123,8 @@ def expect_turbulence(
         reported = readings[signals.TURBULENCE, turbine]
         if reported > 0:
             weight = freedom(rotor)
-            total += weight * math.log(
-                min(max(reported, LEAST_TURBULENCE), MOST_TURBULENCE) / usual
-            )
+            plausible = min(max(reported, LEAST_TURBULENCE), MOST_TURBULENCE)
+            total += weight * math.log(plausible / usual)
             weights += weight
     kept = math.exp(-period_s / TURBULENCE_LASTS_S)
     weather.turbulence += (1 - kept) * (weather.usual_turbulence - weather.turbulence)
@@ -197,11 +197,8 @@ def count_votes(
             value, slope = math.log(shown_ms) - vote.predicted, vote.by_turbulence
             excess = again * abs(value - log_speed - slope * more) / math.sqrt(vote.noise)
             weight = 1 / vote.noise / max(excess / OUTLIER, 1.0) ** 2
-            total, mixed, squares = (
-                total + weight,
-                mixed + weight * slope,
-                squares + weight * slope**2,
-            )
+            total, mixed = total + weight, mixed + weight * slope
+            squares += weight * slope**2
             pull, mixed_pull = pull + weight * value, mixed_pull + weight * slope * value
             voters += 1
             wind.free_voters += freedom(flow.rotors[turbine])

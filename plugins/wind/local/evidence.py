@@ -12,7 +12,7 @@ from wakegrid.plugins.wind.local.flow import Flow, Wind, freedom, set_offset
 from wakegrid.plugins.wind.local.kalman import Beliefs, add_scaled, dot
 from wakegrid.plugins.wind.local.layout import POWER_W, Layout, at_speed, speed_for
 from wakegrid.plugins.wind.local.noise import Noise, in_deviations, learn_noise
-from wakegrid.plugins.wind.readings import is_curtailed, is_stopped
+from wakegrid.plugins.wind.readings import is_curtailed, is_stopped, stays_curtailed
 
 # The noise of a ten-minute sample, as a share of the wind, has three parts.
 NOISE, WAKE_NOISE, DIRECTION_NOISE_DEG = 0.022, 0.15, 1.0
@@ -58,9 +58,11 @@ def read_rotors(
         power_w, offset_deg = readings[signals.POWER, number], readings[signals.OFFSET, number]
         limit_w = readings[signals.LIMIT, number]
         rotor.loading, rotor.counts, rotor.shown_ms = memory.loading, memory.counts > 0, math.nan
+        was_curtailed = rotor.loading > 0 and not rotor.counts
+        still = was_curtailed and power_w > 0 and stays_curtailed(limit_w, turbine.rated_w, power_w)
         if is_stopped(readings, number) or limit_w <= 0:
             rotor.loading, rotor.counts = 0.0, False
-        elif is_curtailed(limit_w, turbine.rated_w, power_w):
+        elif still or is_curtailed(limit_w, turbine.rated_w, power_w):
             free_w = at_speed(layout.curves, turbine, POWER_W, readings[signals.SPEED, number])
             rotor.loading, rotor.counts = power_w / max(free_w, power_w), False
         elif power_w > 0:

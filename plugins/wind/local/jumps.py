@@ -41,10 +41,8 @@ def estimates(critics: Critics) -> Estimates:
     values[:, COMPASS] = critics.compass_mean[:, RELATIVE_NORTH]
     variances[:, COMPASS] = critics.compass_covariance[:, RELATIVE_NORTH, RELATIVE_NORTH]
     for sensor, parameter in ((VANE, p.VANE), (POWER, p.LEVEL)):
-        values[:, sensor], variances[:, sensor] = (
-            mean[:, parameter],
-            covariance[:, parameter, parameter],
-        )
+        values[:, sensor] = mean[:, parameter]
+        variances[:, sensor] = covariance[:, parameter, parameter]
     levels = values[:, POWER]  # only against the others': the free stream takes up what all share
     levels -= (levels.sum() - levels) / max(len(levels) - 1, 1)
     values[:, WAKES] = critics.north_deg
