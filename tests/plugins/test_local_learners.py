@@ -121,13 +121,16 @@ def test_it_plans_within_its_limits(real, loop_of):
     assert offsets.min() < -18 and 0 < offsets.max() < 9.5
 
 
-def test_it_stops_steering_where_wakes_do_not_move(real, loop_of, farm_file):
+def test_it_stops_steering_where_wakes_do_not_move(real, loop_of, farm_file, tmp_path):
+    wind = pd.read_csv(tmp_path / "wind.csv")
+    wind["wind_direction_deg"] += np.random.default_rng(0).normal(0, 3, len(wind))
+    wind.to_csv(tmp_path / "wind.csv", index=False)
     wake = FlorisModel.get_defaults()["wake"]
     wake["wake_deflection_parameters"]["gauss"]["dm"] = 0.0
     wake["enable_yaw_added_recovery"] = False
     overrides = {"plant.farm": farm_file(wake=wake).name, "plant.sensors.vane_bias_deg": 0}
     loop, sizes_deg = loop_of(real, overrides), []
-    for _ in range(600):
+    for _ in range(1000):
         loop.cycle()
         sizes_deg.append(abs(loop.step.command[0]))
     assert np.mean(sizes_deg[:10]) > 6 and np.mean(sizes_deg[-200:]) < 3
