@@ -59,7 +59,7 @@ OWN = (
     Parameter("wake depth, log factor", 0.08, 0.5),
     Parameter("deflection, share", 0.08, 0.5),
     Parameter("yaw loss, added exponent", 0.08, 0.5),
-    Parameter("vane error, °", 2.5, 0.25),
+    Parameter("vane error, °", 2.5, 0.1),
     Parameter("level, log factor", 0.12, 0.03),
     Parameter("level by wind speed, exponent", 0.04, 0.15),
 )
