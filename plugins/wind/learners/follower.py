@@ -5,7 +5,7 @@ import math
 import numpy as np
 from pydantic import Field
 
-from wakegrid.controller import Bools, Floats, Floats2, Floats3, Observation, Options, Saved, Setup
+from wakegrid.controller import Floats, Floats2, Floats3, Observation, Options, Saved, Setup
 from wakegrid.controller.numerics import inline, kernel, wrapped
 from wakegrid.plugins.wind.interface import FREE_DIRECTION, FREE_SPEED, steering_task
 from wakegrid.plugins.wind.task import policy
@@ -32,20 +32,17 @@ class Follower(Saved):
         self, options: FollowerOptions, setup: Setup, speeds_ms: Floats, table: Floats3
     ) -> None:
         self.speeds_ms, self.table = speeds_ms, table
-        self.decision_s = steering_task(setup).decision_s
-        share = -math.expm1(-self.decision_s / options.filter_s) if options.filter_s else 1.0
+        decision_s = steering_task(setup).decision_s
+        share = -math.expm1(-decision_s / options.filter_s) if options.filter_s else 1.0
         self._settings = (share, float(options.hysteresis_deg), float(options.least_move_deg))
         self.wind = np.full(2, np.nan)
         self.aim = np.zeros(table.shape[2])
-        self.moved = np.zeros(table.shape[2], dtype=np.bool_)
 
     def forget_recent(self) -> None:
         self.wind[:], self.aim[:] = np.nan, 0.0
 
     def follow(self, seen: Observation) -> Floats:
-        _follow(
-            seen.raw, *self._settings, self.speeds_ms, self.table, self.wind, self.aim, self.moved
-        )
+        _follow(seen.raw, *self._settings, self.speeds_ms, self.table, self.wind, self.aim)
         return self.aim
 
     def rows(self) -> Floats2:
@@ -88,10 +85,8 @@ def _follow(
     table: Floats3,
     wind: Floats,
     aim: Floats,
-    moved: Bools,
 ) -> None:
     direction, speed = raw[FREE_DIRECTION, 0], raw[FREE_SPEED, 0]
-    moved[:] = False
     if math.isnan(direction + speed):
         wind[:] = math.nan  # by the time that it is known again, it may be another wind
         return
@@ -108,4 +103,4 @@ def _follow(
                 if nearby * now > 0 and abs(nearby) > FLIP_DEG / 2:
                     wanted = nearby
         if abs(wanted - now) >= least_move_deg or (wanted == 0 and now != 0):
-            aim[turbine], moved[turbine] = wanted, True
+            aim[turbine] = wanted

@@ -59,11 +59,6 @@ class CompiledWakes(farm_arrays.KernelWakes[vortices.GchRotor]):
             speed_ms, turbulence, yaw_deg, limit_w, power_w, rotor_speed_ms, self._arrays
         )
 
-    def retune(self, model: Records[GchParameters], yaw_loss: Floats) -> None:
-        """Other wake parameters, laid out as `self.model`, and cosine exponents of the yaw loss."""
-        np.copyto(np.asarray(self.model), np.asarray(model))
-        self.rotors["yaw_loss"] = yaw_loss
-
     def _solve_rows(
         self, winds: Floats2, yaw_deg: Floats2, limit_w: Floats, power_w: Floats2, speeds: Floats2
     ) -> None:
