@@ -13,7 +13,14 @@ from wakegrid.controller import InputError, Setup, init, run
 from wakegrid.controller.api.step import Response
 from wakegrid.sim_backends.microgrid.model import feeder
 from wakegrid.sim_backends.microgrid.model.island import Island
-from wakegrid.sim_backends.microgrid.model.network import ACTIVE, FREQUENCY, REACTIVE, VOLTAGE
+from wakegrid.sim_backends.microgrid.model.network import (
+    ACTIVE,
+    FREQUENCY,
+    REACTIVE,
+    VOLTAGE,
+    Factors,
+    Switching,
+)
 from wakegrid.sim_backends.microgrid.model.pandapower_file import open_network
 from wakegrid.sim_backends.microgrid.plant.microgrid_plant import MicrogridPlant
 
@@ -117,7 +124,7 @@ def test_an_island_agrees_with_the_droop_equations(tmp_path, seed):
     count = len(data["generators"])
     setpoints, factors = rng.uniform(1, 1.1, count), rng.uniform(0.8, 1.2, count + 1)
     found, (expected, losses) = np.zeros((5, count)), droop_solution(data, setpoints, factors)
-    found_losses = Island(path).switched().solve(setpoints, factors, None, found)
+    found_losses = Island(path).switched().solve(setpoints, Factors(factors, None), found)
     assert found_losses == pytest.approx(losses, abs=0.05)
     assert (np.abs(found - expected).max(axis=1) < [1e-7, 0.01, 0.01, 1e-7, 1e-7]).all()
 
@@ -139,7 +146,9 @@ def test_a_feeder_agrees_with_pandapower(name, lines_out):
     command = rng.uniform(-0.6, 0.6, count) * network.rating_va
     loads, generation = rng.uniform(0.5, 1.1, len(net.load)), rng.uniform(0.2, 1.5, count)
     found = np.zeros((3, count))
-    losses = network.switched(lines_out).solve(command, loads, generation, found)
+    losses = network.switched(Switching(lines_out)).solve(
+        command, Factors(loads, generation), found
+    )
     net.load["scaling"] *= loads
     net.sgen["p_mw"] *= generation
     net.sgen["q_mvar"], net.sgen["scaling"] = command / 1e6, 1.0
@@ -297,7 +306,7 @@ def test_a_ring_never_keeps_a_solution_whose_angle_winds(tmp_path):
     }
     path.write_text(yaml.safe_dump(ring))
     grid, (first, again) = Island(path).switched(), np.zeros((2, 5, count))
-    grid.solve(np.ones(count), np.ones(1), np.ones(count), first)
+    grid.solve(np.ones(count), Factors(np.ones(1), None), first)
     grid.flow.state[0] += np.tile(2 * np.pi * (np.arange(count) / count - 1), 2)
-    grid.solve(np.ones(count), np.ones(1), np.ones(count), again)
+    grid.solve(np.ones(count), Factors(np.ones(1), None), again)
     assert again[0] == pytest.approx(first[0], abs=1e-7)

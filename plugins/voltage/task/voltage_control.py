@@ -32,7 +32,15 @@ from wakegrid.plugins.voltage import VoltageTask, laws
 from wakegrid.plugins.voltage.task import figures, kernels
 from wakegrid.sim_backends.microgrid.model.feeder import AddedGenerator, Feeder
 from wakegrid.sim_backends.microgrid.model.island import Island
-from wakegrid.sim_backends.microgrid.model.network import REACTIVE, SOURCE, VOLTAGE, Network
+from wakegrid.sim_backends.microgrid.model.meters import MeterOptions, meter_signals, place_meters
+from wakegrid.sim_backends.microgrid.model.network import (
+    ASSURED_SHARE,
+    REACTIVE,
+    SOURCE,
+    VOLTAGE,
+    Network,
+)
+from wakegrid.sim_backends.microgrid.model.task import Metered
 
 ISLAND_STEPS = (490 / 480, 535 / 480, 10)  # per unit: PowerNet's 490 to 535 V on 480 V
 FEEDER_STEPS = (-0.6, 0.6, 25)  # ours: of each DG's rating, a little past volt-var's 0.44
@@ -41,6 +49,7 @@ FEEDER_STEPS = (-0.6, 0.6, 25)  # ours: of each DG's rating, a little past volt-
 class VoltageControl(
     Saved,
     VoltageTask,
+    Metered,
     hooks.Readback,
     hooks.HasMeanings,
     hooks.Fingerprint,
@@ -61,6 +70,10 @@ class VoltageControl(
         """DGs to add to a pandapower network."""
         rating_per_p: float | None = Field(None, gt=0, le=1e6)
         """On a feeder: each DG's rating is this times its p_mw, in place of its sn_mva."""
+        reactive_priority: float = Field(ASSURED_SHARE, ge=0, le=1)
+        """On a feeder: the share of its rating that a DG gives as vars, even if it must curtail."""
+        meters: list[MeterOptions] = Field(default_factory=list)
+        """Voltage meters at other buses, which the nearest DGs learn from."""
         reward: Literal["default", "powernet"] = "default"
         deadband_pu: float = Field(0.03, ge=0)
         voltage_scale_pu: float = Field(0.02, gt=0)
@@ -97,7 +110,9 @@ class VoltageControl(
         name = ("voltage_cmd_pu", "pu") if network.islanded else ("reactive_power_cmd_var", "var")
         limits = (min(low, neutral), max(high, neutral), options.rate_per_s, neutral)
         self.command = Command(*name, *(unit * each for each in limits))
-        self.signals = _signals(network)
+        self.meters = place_meters(options.meters, network)
+        metered = (Signal(name, "pu", 0.1, 2, optional=True) for name in meter_signals(self.meters))
+        self.signals = (*_signals(network), *metered)
         self.by_source = options.reward == "powernet" and network.islanded
         self.spaces = kernels.spaces(steps)
         weights = options.model_dump(include={"deadband_pu", "voltage_scale_pu", "effort_weight"})
@@ -177,6 +192,11 @@ class VoltageControl(
         rows = (np.ascontiguousarray(each).reshape(-1, len(self.agents)) for each in terms)
         return kernels.costs(next(rows), next(rows), self._weights).reshape(reactive.shape)
 
+    def meter_cost(self, voltage: np.ndarray) -> np.ndarray:
+        rows = np.ascontiguousarray(voltage).reshape(-1, 1)
+        found = kernels.costs(rows, np.zeros(rows.shape), np.asarray(self._weights)[:1])
+        return np.nan_to_num(found).reshape(voltage.shape)
+
     def score(self, readings: np.ndarray) -> dict[str, float]:
         return self.figures.score(readings)
 
@@ -222,7 +242,7 @@ def _setpoints(
 def _network(options: VoltageControl.Options) -> Network:
     source = options.network
     if not (isinstance(source, Path) and source.suffix.lower() in (".yaml", ".yml")):
-        return Feeder(source, options.generators, options.rating_per_p)
+        return Feeder(source, options.generators, options.rating_per_p, options.reactive_priority)
     if options.generators or options.rating_per_p:
         raise ValueError("generators and rating_per_p are for pandapower networks")
     return Island(source)

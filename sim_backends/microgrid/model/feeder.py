@@ -4,7 +4,7 @@ import copy
 import json
 import math
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,14 @@ from pydantic import Field
 from wakegrid.controller import Floats, Floats2, InputError, Ints, Options
 from wakegrid.controller.api.setup import numbered
 from wakegrid.sim_backends.microgrid.model import network, power_flow as pf
-from wakegrid.sim_backends.microgrid.model.network import Network, Sensitivity, SwitchedNetwork
+from wakegrid.sim_backends.microgrid.model.network import (
+    AS_SAVED,
+    Factors,
+    Network,
+    Sensitivity,
+    SwitchedNetwork,
+    Switching,
+)
 from wakegrid.sim_backends.microgrid.model.pandapower_file import open_network
 
 if TYPE_CHECKING:
@@ -41,6 +48,7 @@ class Feeder(Network):
         source: Path | str,
         added: Sequence[AddedGenerator] = (),
         rating_per_p: float | None = None,
+        assured_share: float = network.ASSURED_SHARE,
     ) -> None:
         self.net = net = open_network(source)
         import pandapower.topology
@@ -66,16 +74,15 @@ class Feeder(Network):
         for name, va in zip(self.names, self.rating_va, strict=True):
             if not va > 0:
                 raise InputError(f"{source}: {name} has no rating; set its sn_mva, or rating_per_p")
+        self.assured_var = assured_share * self.rating_va
         self.generator_buses = self.generators.bus.tolist()
         self.nominal_voltage_v = 1e3 * net.bus.vn_kv[self.generator_buses].to_numpy(float)
         self.buses = nx.Graph(pandapower.topology.create_nxgraph(net, multi=False).edges)
         self.buses.add_nodes_from(self.generator_buses)
         self.places = _places(net)
 
-    def switched(
-        self, lines_out: Collection[int] = (), generators_out: Collection[int] = ()
-    ) -> SwitchedNetwork:
-        return SwitchedFeeder(self, lines_out, generators_out)
+    def switched(self, switching: Switching = AS_SAVED) -> SwitchedNetwork:
+        return SwitchedFeeder(self, switching)
 
 
 def _refuse_unmodelled(net: pandapowerNet, source: object) -> None:
@@ -108,13 +115,14 @@ def _places(net: pandapowerNet) -> dict[int, tuple[float, float]]:
 
 
 class SwitchedFeeder(SwitchedNetwork):
-    def __init__(
-        self, feeder: Feeder, lines_out: Collection[int], generators_out: Collection[int]
-    ) -> None:
-        net = _solved_unloaded(feeder.net, lines_out)
+    def __init__(self, feeder: Feeder, switching: Switching) -> None:
+        net, generators_out = _solved_unloaded(feeder.net, switching), switching.generators_out
         case, lookup = net._ppc["internal"], net._pd2ppc_lookups["bus"]
         size, self._base_va = len(case["V"]), 1e6 * case["baseMVA"]
         self._rating_va, self._power_w = feeder.rating_va, feeder.power_w
+        self._assured_var, bus_nodes = feeder.assured_var, lookup[feeder.bus_numbers]
+        live = (bus_nodes >= 0) & (bus_nodes < size)
+        self._bus_nodes, self._unless_dead = bus_nodes * live, np.where(live, 1.0, np.nan)
         nodes, load_nodes = lookup[feeder.generator_buses], lookup[feeder.loads.bus.to_numpy()]
         self._on = (
             (nodes >= 0) & (nodes < size) & ~np.isin(np.arange(len(nodes)), list(generators_out))
@@ -131,18 +139,22 @@ class SwitchedFeeder(SwitchedNetwork):
         self._inject(np.ones(len(load_nodes)), np.zeros(len(nodes)), np.zeros(len(nodes)))
         start = pf.NodeState.array(size, angle=np.angle(case["V"]), magnitude=np.abs(case["V"]))
         self.flow = pf.PowerFlow(case["Ybus"], buses, start)
+        self.state = self.flow.state
 
     def _inject(self, loads: Floats, active: Floats, reactive: Floats) -> None:
         for (total, others, drawn), output in ((self._active, active), (self._reactive, reactive)):
             made = np.bincount(self._nodes, output * self._on, len(total)) / self._base_va
             total[:] = others + made - np.bincount(self._load_nodes, drawn * loads, len(total))
 
-    def solve(self, command: Floats, loads: Floats, generation: Floats, readings: Floats2) -> float:
-        """An inverter keeps within its rating, and active power comes first."""
-        active = readings[network.ACTIVE] = np.minimum(self._power_w * generation, self._rating_va)
-        spare = network.spare_var(self._rating_va, active)
-        reactive = readings[network.REACTIVE] = np.minimum(np.maximum(command, -spare), spare)
-        self._inject(loads, active, reactive)
+    def solve(self, command: Floats, factors: Factors, readings: Floats2) -> float:
+        """An inverter keeps within its rating, and curtails for its assured vars."""
+        offered = np.minimum(self._power_w * factors.generation, self._rating_va)
+        most = network.available_var(self._rating_va, self._assured_var, offered)
+        reactive = readings[network.REACTIVE] = np.minimum(np.maximum(command, -most), most)
+        room = network.spare_var(self._rating_va, reactive)
+        active = readings[network.ACTIVE] = np.minimum(offered, room)
+        self.curtailed_w = float((offered - active) @ self._on)
+        self._inject(factors.loads, active, reactive)
         if not self.flow.solve():
             readings[:] = np.nan
             return math.nan
@@ -151,19 +163,25 @@ class SwitchedFeeder(SwitchedNetwork):
             readings[:, ~self._on] = np.nan
         return float(self.flow.solution["p"].sum()) * self._base_va
 
+    def bus_voltages(self) -> Floats:
+        return self.flow.solution["magnitude"][self._bus_nodes] * self._unless_dead
+
     def sensitivity(self, generators: Ints) -> Sensitivity:
         moves = self.flow.response(self._nodes[generators], self._on[generators] / self._base_va)
         own = (np.arange(len(self._on))[:, None] == generators).astype(float)
-        return Sensitivity(moves[self._nodes], own, moves[self._nodes])
+        return Sensitivity(moves[self._nodes], own, moves[self._nodes], moves[self._bus_nodes])
 
 
-def _solved_unloaded(net: pandapowerNet, lines_out: Collection[int]) -> pandapowerNet:
+def _solved_unloaded(net: pandapowerNet, switching: Switching) -> pandapowerNet:
     """pandapower's own solution without loads and DGs, for the matrices that it builds."""
     import pandapower
 
     net = copy.deepcopy(net)
     net.load["scaling"] = net.sgen["scaling"] = 0.0
-    net.line.loc[net.line.index[list(lines_out)], "in_service"] = False
+    ties = net.line.index[list(switching.lines_in)]
+    net.line.loc[ties, "in_service"] = True
+    net.switch.loc[(net.switch.et == "l") & net.switch.element.isin(ties), "closed"] = True
+    net.line.loc[net.line.index[list(switching.lines_out)], "in_service"] = False
     with warnings.catch_warnings(action="ignore"):
         try:
             pandapower.runpp(net, numba=False, lightsim2grid=False)

@@ -4,7 +4,7 @@ Voltages are line-to-line, S = V·conj(I), and reactances keep their values at n
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -19,7 +19,14 @@ from wakegrid.controller.api.options import validate
 from wakegrid.controller.api.setup import numbered
 from wakegrid.controller.inputs.yaml_file import Document, read_yaml
 from wakegrid.sim_backends.microgrid.model import network, power_flow as pf
-from wakegrid.sim_backends.microgrid.model.network import Network, Sensitivity, SwitchedNetwork
+from wakegrid.sim_backends.microgrid.model.network import (
+    AS_SAVED,
+    Factors,
+    Network,
+    Sensitivity,
+    SwitchedNetwork,
+    Switching,
+)
 
 BASE_VA = 1e5  # ours: any base would do
 HZ_PER_RAD_S = 1 / math.tau
@@ -77,6 +84,7 @@ class Island(Network):
         self.load_names = _named(file.loads, "L")
         self.line_names = tuple(f"{line.from_bus}-{line.to_bus}" for line in file.lines)
         self.rating_va = np.array([each.rating_va for each in file.generators])
+        self.assured_var = np.zeros(len(self.names))
         self.nominal_voltage_v = np.full(len(self.names), file.nominal_voltage_v)
         self.generator_buses = [each.bus for each in file.generators]
         self.buses, self.places = nx.Graph((each.from_bus, each.to_bus) for each in file.lines), {}
@@ -98,10 +106,8 @@ class Island(Network):
         droops = [each.nq_v_per_var for each in self.file.generators]
         return np.array(droops) / self.file.nominal_voltage_v
 
-    def switched(
-        self, lines_out: Collection[int] = (), generators_out: Collection[int] = ()
-    ) -> SwitchedNetwork:
-        return SwitchedIsland(self, lines_out, generators_out)
+    def switched(self, switching: Switching = AS_SAVED) -> SwitchedNetwork:
+        return SwitchedIsland(self, switching)
 
 
 def _wrong_units(file: _File, document: Document) -> Iterator[str]:
@@ -157,9 +163,8 @@ def _fed(buses: nx.Graph, sources: list[int]) -> dict[int, int]:
 class SwitchedIsland(SwitchedNetwork):
     """Nodes are the energised buses, then the sources of the DGs in service."""
 
-    def __init__(
-        self, island: Island, lines_out: Collection[int], generators_out: Collection[int]
-    ) -> None:
+    def __init__(self, island: Island, switching: Switching) -> None:
+        lines_out, generators_out = switching.lines_out, switching.generators_out
         file, volts = island.file, island.file.nominal_voltage_v
         self._hz, self._count = file.nominal_frequency_hz, len(file.generators)
         self._on = np.array(
@@ -174,6 +179,8 @@ class SwitchedIsland(SwitchedNetwork):
         node = {bus: number for number, bus in enumerate(sorted(fed))}
         size = len(node) + len(generators)
         self._buses = np.array([node[bus] for bus in feeding], dtype=int)
+        self._bus_nodes = np.array([node.get(bus, 0) for bus in island.bus_numbers])
+        self._unless_dead = np.where([bus in node for bus in island.bus_numbers], 1.0, np.nan)
         self._sources = len(node) + np.arange(len(generators))
 
         def admittances(items: Sequence[_Impedance]) -> np.ndarray:
@@ -199,6 +206,7 @@ class SwitchedIsland(SwitchedNetwork):
         nodes["kq"][self._sources] = [volts / (each.nq_v_per_var * BASE_VA) for each in generators]
         self._set_loads(np.ones(len(file.loads)))
         self.flow = pf.PowerFlow(matrix, nodes, pf.NodeState.array(size, magnitude=1.0))
+        self.state = self.flow.state
         self._references, self._all_on = reference[self._sources], len(generators) == self._count
 
     def _set_loads(self, factors: Floats) -> None:
@@ -207,9 +215,9 @@ class SwitchedIsland(SwitchedNetwork):
         nodes["g_load"] = np.bincount(self._load_nodes, self._load_g / factors, len(nodes))
         nodes["b_load"] = np.bincount(self._load_nodes, self._load_b / factors, len(nodes))
 
-    def solve(self, command: Floats, loads: Floats, generation: Floats, readings: Floats2) -> float:
+    def solve(self, command: Floats, factors: Factors, readings: Floats2) -> float:
         sources, on = self._sources, slice(None) if self._all_on else self._on
-        self._set_loads(loads)
+        self._set_loads(factors.loads)
         self._nodes["v_set"][sources] = command[on]
         solved, state = self.flow.solve(), self.flow.solution
         if not (solved and self._all_on):
@@ -223,12 +231,17 @@ class SwitchedIsland(SwitchedNetwork):
         readings[network.FREQUENCY, on] = self._hz - state["slip"][self._references] * HZ_PER_RAD_S
         return float(state["p"].sum()) * BASE_VA
 
+    def bus_voltages(self) -> Floats:
+        return self.flow.solution["magnitude"][self._bus_nodes] * self._unless_dead
+
     def sensitivity(self, generators: Ints) -> Sensitivity:
         stiffness, live = self._nodes["kq"][self._sources], np.isin(generators, self._on)
         which = self._on.searchsorted(generators[live])
         moves = self.flow.response(self._sources[which], stiffness[which])
         own = np.arange(len(self._on))[:, None] == which
-        found = Sensitivity(*np.zeros((3, self._count, len(generators))))
+        rows = (self._count, self._count, self._count, len(self._bus_nodes))
+        found = Sensitivity(*(np.zeros((count, len(generators))) for count in rows))
+        found.buses[:, live] = moves[self._bus_nodes]
         place = np.ix_(self._on, live)
         found.voltage[place], found.source[place] = moves[self._buses], moves[self._sources]
         found.reactive[place] = BASE_VA * stiffness[:, None] * (own - moves[self._sources])

@@ -1,19 +1,19 @@
 """What the two kinds of network have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 from numba.extending import register_jitable
 
 from wakegrid.controller import Floats, Floats2, Ints
-from wakegrid.sim_backends.microgrid.model.power_flow import PowerFlow
 
 MAX_GENERATORS = 5000
+ASSURED_SHARE = 0.44  # of its rating: the vars that IEEE 1547-2018 asks of category B at any output
 VOLTAGE, ACTIVE, REACTIVE, SOURCE, FREQUENCY = range(5)  # rows of the readings
 SIGNALS = (
     "voltage_pu",
@@ -30,6 +30,42 @@ def spare_var[Power: (float, np.ndarray)](rating_va: Power, active_w: Power) -> 
     return np.sqrt(np.maximum(rating_va**2 - active_w**2, 0.0))
 
 
+@register_jitable(forceinline=True)
+def available_var[Power: (float, np.ndarray)](
+    rating_va: Power, assured_var: Power, active_w: Power
+) -> Power:
+    """The most that an inverter gives: what it can spare, or what it curtails for if more."""
+    return np.maximum(spare_var(rating_va, active_w), assured_var)
+
+
+class Factors(NamedTuple):
+    """One step's loads and generation, as factors on the network's own figures."""
+
+    loads: Floats  # on power, and in an island on impedance
+    generation: Floats  # on each DG's `power_w`
+
+
+class Switching(NamedTuple):
+    """How a network differs from its file, by the numbers of its lines and DGs."""
+
+    lines_out: frozenset[int] = frozenset()
+    generators_out: frozenset[int] = frozenset()
+    lines_in: frozenset[int] = frozenset()  # ties that the file has open
+
+    def including(self, other: Switching) -> Switching:
+        return Switching(*(ours | theirs for ours, theirs in zip(self, other, strict=True)))
+
+
+AS_SAVED = Switching()
+
+
+class Loading(NamedTuple):
+    """Of the most loaded of each kind, as a share of its rated current; NaN if there is none."""
+
+    line_pct: float = np.nan
+    transformer_pct: float = np.nan
+
+
 @dataclass(frozen=True)
 class Sensitivity:
     """How each DG's readings (rows) move with each of some DGs' commands (columns)."""
@@ -37,16 +73,26 @@ class Sensitivity:
     voltage: Floats2
     reactive: Floats2
     source: Floats2
+    buses: Floats2  # a row for the voltage of each of `Network.bus_numbers`
 
 
 class SwitchedNetwork(ABC):
     """A network with some of its lines and DGs out, ready to be solved step after step."""
 
-    flow: PowerFlow
+    state: Floats2  # what the next solution depends on, for a checkpoint to copy and overwrite
+    curtailed_w = 0.0  # at the last solution: what the DGs gave up for reactive power
 
     @abstractmethod
-    def solve(self, command: Floats, loads: Floats, generation: Floats, readings: Floats2) -> float:
-        """Fill `readings`, given factors on the loads and DGs. Returns the losses in W, or NaN."""
+    def solve(self, command: Floats, factors: Factors, readings: Floats2) -> float:
+        """Fill `readings`, which has no rows for meters. Returns the losses in W, or NaN."""
+
+    @abstractmethod
+    def bus_voltages(self) -> Floats:
+        """At the last solution, for each of `Network.bus_numbers`; NaN where a bus is dead."""
+
+    def loading(self) -> Loading:
+        """At the last solution."""
+        return Loading()
 
     @abstractmethod
     def sensitivity(self, generators: Ints) -> Sensitivity:
@@ -57,6 +103,7 @@ class Network(ABC):
     islanded: bool
     names: tuple[str, ...]
     rating_va: Floats
+    assured_var: Floats  # what each DG gives even at full output, by curtailing
     nominal_voltage_v: Floats  # at each DG
     load_names: tuple[str, ...]
     line_names: tuple[str, ...]
@@ -65,9 +112,18 @@ class Network(ABC):
     places: dict[int, tuple[float, float]]  # of the buses, if the file has them
 
     @abstractmethod
-    def switched(
-        self, lines_out: Collection[int] = (), generators_out: Collection[int] = ()
-    ) -> SwitchedNetwork: ...
+    def switched(self, switching: Switching = AS_SAVED) -> SwitchedNetwork: ...
+
+    @cached_property
+    def bus_numbers(self) -> list[int]:
+        return sorted(self.buses)
+
+    @cached_property
+    def nearest_generator(self) -> dict[int, int]:
+        """By bus, in lines. Of several DGs at one bus it is the first."""
+        first = {bus: number for number, bus in reversed(list(enumerate(self.generator_buses)))}
+        paths = nx.multi_source_dijkstra_path(self.buses, list(dict.fromkeys(self.generator_buses)))
+        return {bus: first[path[0]] for bus, path in paths.items()}
 
     @property
     def droop_pu_per_var(self) -> Floats:
@@ -82,8 +138,7 @@ class Network(ABC):
             at_bus.setdefault(bus, []).append(generator)
         for together in at_bus.values():
             graph.add_edges_from(pairwise(together))
-        paths = nx.multi_source_dijkstra_path(self.buses, list(at_bus))
-        owner = {bus: at_bus[path[0]][0] for bus, path in paths.items()}
+        owner = self.nearest_generator
         touching = ((owner[a], owner[b]) for a, b in self.buses.edges if a in owner)
         graph.add_edges_from((a, b) for a, b in touching if a != b)
         return graph

@@ -1,11 +1,12 @@
 """What a plant, a guard or a learner may ask of a task on an electrical network."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from wakegrid.controller import Floats, Floats2, Setup, Step, Task, hooks
+from wakegrid.sim_backends.microgrid.model.meters import Meter
 from wakegrid.sim_backends.microgrid.model.network import Network
 
 
@@ -21,6 +22,15 @@ class VoltageTask(Task, Protocol):
 
     def baseline(self) -> Callable[[Step], Floats]:
         """The fixed law to beat, at its start."""
+
+
+class Metered(Protocol):
+    """A task whose signals end with those of meters."""
+
+    meters: Sequence[Meter]
+
+    def meter_cost(self, voltage: np.ndarray) -> np.ndarray:
+        """What each reading of a meter adds to its DG's cost; nothing where it is missing."""
 
 
 def voltage_task(setup: Setup) -> VoltageTask:

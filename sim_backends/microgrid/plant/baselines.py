@@ -6,12 +6,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from wakegrid.controller import Floats, Floats2, Grid, Results, Step
-from wakegrid.sim_backends.microgrid.model.network import SIGNALS, SwitchedNetwork
+from wakegrid.sim_backends.microgrid.model.network import SIGNALS, Factors, SwitchedNetwork
 from wakegrid.sim_backends.microgrid.model.task import VoltageTask
 from wakegrid.sim_backends.microgrid.plant.optimum import optimum
 
-StepConditions = Callable[[int], tuple[SwitchedNetwork | None, Floats, Floats]]
-"""A step's grid, load factors and generation factors."""
+StepConditions = Callable[[int], tuple[SwitchedNetwork, Factors] | None]
+"""A step's grid and factors; None in a blackout, or in a gap of a profile."""
 OPTIMUM_WORK = 5e5  # samples times DGs squared
 WARM_UP_STEPS = 30  # for a law to settle before it is scored
 
@@ -24,10 +24,9 @@ def replay(
     step.previous[:] = task.command.neutral
     found = np.full((len(steps), *step.readings.shape), np.nan)
     for step.index, readings in zip(steps, found, strict=True):
-        grid, loads, generation = conditions(step.index)
         step.previous[:] = np.clip(law(step), task.command.low, task.command.high)
-        if grid:
-            grid.solve(step.previous, loads, generation, readings)
+        if now := conditions(step.index):
+            now[0].solve(step.previous, now[1], readings)
         step.readings[:] = readings
     return found
 
@@ -37,9 +36,8 @@ def optimum_readings(conditions: StepConditions, steps: range, task: VoltageTask
     found = np.full((len(steps), len(task.signals), len(task.agents)), np.nan)
     start = task.levels[:, task.levels.shape[1] // 2]
     for step, readings in zip(steps, found, strict=True):
-        grid, loads, generation = conditions(step)
-        if grid:
-            readings[:] = optimum(grid, task, start, loads, generation)
+        if now := conditions(step):
+            readings[:] = optimum(now[0], task, start, now[1])
     return found
 
 

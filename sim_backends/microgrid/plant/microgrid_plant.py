@@ -2,7 +2,7 @@
 
 import math
 from functools import reduce
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -10,20 +10,19 @@ from pydantic import Field, model_validator
 from wakegrid.controller import Reporting, Results, Saved, Setup, Simulator, api, hooks
 from wakegrid.controller.arrays import Floats, Floats2, State
 from wakegrid.controller.errors import suggest
-from wakegrid.sim_backends.microgrid.model.network import SIGNALS, SOURCE, Network, SwitchedNetwork
+from wakegrid.sim_backends.microgrid.model.network import (
+    SIGNALS,
+    SOURCE,
+    Factors,
+    Network,
+    SwitchedNetwork,
+    Switching,
+)
 from wakegrid.sim_backends.microgrid.model.task import voltage_task
 from wakegrid.sim_backends.microgrid.plant import baselines
-from wakegrid.sim_backends.microgrid.plant.profiles import Profile, ProfileOptions
+from wakegrid.sim_backends.microgrid.plant.profiles import Profiles, ProfilesOptions
 
 REPLAY_STEPS, REPLAY_VALUES = 4320, 700_000  # the end of a run, kept for the report's baselines
-
-
-class Outage(NamedTuple):
-    lines: frozenset[int] = frozenset()
-    generators: frozenset[int] = frozenset()
-
-    def including(self, other: Outage) -> Outage:
-        return Outage(self.lines | other.lines, self.generators | other.generators)
 
 
 class TripOptions(api.Options):
@@ -47,10 +46,7 @@ class TripOptions(api.Options):
 class MicrogridPlant(Saved, Simulator, hooks.Reset, hooks.Steps, Reporting):
     """A steady-state AC power flow of the task's network, islanded or grid-connected."""
 
-    class Options(api.Options):
-        loads: ProfileOptions = ProfileOptions()
-        generation: ProfileOptions = ProfileOptions()
-        """Factors on each DG's p_mw, on a feeder."""
+    class Options(ProfilesOptions):
         trips: list[TripOptions] = Field(default_factory=list)
 
     saved = ("step", "setpoints", "recent", "losses_w", "solved", "diverged")
@@ -58,17 +54,11 @@ class MicrogridPlant(Saved, Simulator, hooks.Reset, hooks.Steps, Reporting):
     def __init__(self, options: Options, setup: Setup) -> None:
         self._task = voltage_task(setup)
         network = self._task.network
-        if network.islanded and options.generation != ProfileOptions():
-            raise ValueError("in an island, droop shares out the load; leave `generation` out")
         self._network, self._setup = network, setup
         self.signals = SIGNALS if network.islanded else SIGNALS[:SOURCE]
         self.command = setup.task.command.name
-        self._loads = Profile(
-            options.loads, network.load_names, "loads", setup, impedance=network.islanded
-        )
-        self._generation = Profile(options.generation, network.names, "generation", setup)
-        self._from_files = [each.steps for each in (self._loads, self._generation) if each.steps]
-        self.steps = min(self._from_files, default=None)
+        self._profiles = Profiles(options, network, setup)
+        self.steps = self._profiles.steps
         self._trips = [(trip, _outage(trip, network)) for trip in options.trips]
         if unknown := [
             _unknown(index, trip, network)
@@ -76,7 +66,7 @@ class MicrogridPlant(Saved, Simulator, hooks.Reset, hooks.Steps, Reporting):
             if not any(outage)
         ]:
             raise ValueError("\n  ".join(unknown))
-        self._outage = Outage()
+        self._outage = Switching()
         self._grid: SwitchedNetwork | None = network.switched()
         count = len(network.names)
         self.setpoints = setup.task.command.neutral.copy()
@@ -84,31 +74,30 @@ class MicrogridPlant(Saved, Simulator, hooks.Reset, hooks.Steps, Reporting):
         self._readings = np.zeros((len(self.signals), count))
         self.step, self.losses_w, self.solved, self.diverged = 0, 0.0, 0, 0
 
-    def conditions(self, step: int) -> tuple[SwitchedNetwork | None, Floats, Floats]:
-        """A step's grid and factors. There is no grid in a blackout, or in a gap of a profile."""
+    def conditions(self, step: int) -> tuple[SwitchedNetwork, Factors] | None:
+        """A step's grid and factors; None in a blackout, or in a gap of a profile."""
         if self._trips:
             time_s = step * self._setup.period_s
             now = (outage for trip, outage in self._trips if trip.from_s <= time_s < trip.until_s)
-            self._switch(reduce(Outage.including, now, Outage()))
-        loads, generation = self._loads.at(step), self._generation.at(step)
-        gap = self._from_files and np.isnan(loads.sum() + generation.sum())
-        return None if gap else self._grid, loads, generation
+            self._switch(reduce(Switching.including, now, Switching()))
+        factors = self._profiles.at(step)
+        return (self._grid, factors) if self._grid and factors else None
 
-    def _switch(self, outage: Outage) -> None:
+    def _switch(self, outage: Switching) -> None:
         if outage != self._outage:
             self._outage = outage
             try:
-                self._grid = self._network.switched(*outage)
+                self._grid = self._network.switched(outage)
             except ValueError:  # what is left has no source, or no solution
                 self._grid = None
 
     def read(self) -> tuple[float, Floats2]:
         step = self.step
-        grid, loads, generation = self.conditions(step)
+        now = self.conditions(step)
         self.recent[step % len(self.recent)] = self.setpoints
-        if grid is None:
+        if now is None:
             self._readings[:] = np.nan
-        elif math.isnan(losses_w := grid.solve(self.setpoints, loads, generation, self._readings)):
+        elif math.isnan(losses_w := now[0].solve(self.setpoints, now[1], self._readings)):
             self.diverged += 1
             self._setup.log.warning("power_flow_diverged", step=step)
         else:
@@ -124,13 +113,13 @@ class MicrogridPlant(Saved, Simulator, hooks.Reset, hooks.Steps, Reporting):
         self.setpoints[:] = self._task.command.neutral
 
     def state(self) -> State:
-        return super().state() | {"flow": self._grid and self._grid.flow.state}
+        return super().state() | {"flow": self._grid and self._grid.state}
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self.conditions(max(self.step - 1, 0))
         if self._grid:
-            self._grid.flow.state[:] = state["flow"]
+            self._grid.state[:] = state["flow"]
 
     def report(self, results: Results) -> None:
         results.figures["mean_losses_w"] = self.losses_w / max(self.solved, 1)
@@ -145,12 +134,12 @@ class MicrogridPlant(Saved, Simulator, hooks.Reset, hooks.Steps, Reporting):
         baselines.report(results, self.conditions, steps, self.recent, self._task)
 
 
-def _outage(trip: TripOptions, network: Network) -> Outage:
+def _outage(trip: TripOptions, network: Network) -> Switching:
     """The lines and DGs that a trip names."""
     names = network.names if trip.dg else network.line_names
     wanted = {trip.dg} if trip.dg else {trip.line, "-".join(str(trip.line).split("-")[::-1])}
     found = frozenset(index for index, name in enumerate(names) if name in wanted)
-    return Outage(generators=found) if trip.dg else Outage(lines=found)
+    return Switching(generators_out=found) if trip.dg else Switching(lines_out=found)
 
 
 def _unknown(index: int, trip: TripOptions, network: Network) -> str:

@@ -11,8 +11,9 @@ from wakegrid.sim_backends.microgrid.model.network import (
     REACTIVE,
     SOURCE,
     VOLTAGE,
+    Factors,
     SwitchedNetwork,
-    spare_var,
+    available_var,
 )
 from wakegrid.sim_backends.microgrid.model.task import VoltageTask
 
@@ -20,9 +21,7 @@ Cost = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 """Each DG's cost, from its bus voltage, reactive power and source voltage."""
 
 
-def optimum(
-    grid: SwitchedNetwork, task: VoltageTask, start: Floats, loads: Floats, generation: Floats
-) -> Floats2:
+def optimum(grid: SwitchedNetwork, task: VoltageTask, start: Floats, factors: Factors) -> Floats2:
     """The readings under the best command found: linearise, optimise, and repeat.
 
     In an island the result is on the task's set-point steps. It is a local optimum.
@@ -32,7 +31,7 @@ def optimum(
     islanded = task.network.islanded
     widths = np.array([1e-3, 1.0, 1e-3] if islanded else [1e-6, 1.0, 1e-6])  # pu, var and pu
     for last in (False, False, True):
-        if np.isnan(grid.solve(command, loads, generation, readings)):
+        if np.isnan(grid.solve(command, factors, readings)):
             return readings
         slopes = grid.sensitivity(np.arange(count))
         matrices = np.array([slopes.voltage, slopes.reactive, slopes.source]) * unit
@@ -42,7 +41,8 @@ def optimum(
         if islanded:
             low, high = task.levels[:, 0], task.levels[:, -1]
         else:
-            spare = spare_var(task.network.rating_va, np.nan_to_num(readings[ACTIVE]))
+            network, active = task.network, np.nan_to_num(readings[ACTIVE])
+            spare = available_var(network.rating_va, network.assured_var, active)
             high = np.minimum(task.command.high, spare)
             low, command = -high, np.nan_to_num(readings[REACTIVE])
         bounds = np.column_stack([low - command, high - command]) / unit[:, None]
@@ -52,7 +52,7 @@ def optimum(
                 task.cost, base, matrices, move, (task.levels - command[:, None]) / unit[:, None]
             )
         command = command + move * unit
-    grid.solve(command, loads, generation, readings)
+    grid.solve(command, factors, readings)
     return readings
 
 

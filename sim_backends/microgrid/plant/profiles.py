@@ -10,11 +10,12 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.signal import lfilter
 
-from wakegrid.controller import CsvOptions, Floats, Floats2, InputError, InputFile, Setup
+from wakegrid.controller import CsvOptions, Floats, Floats2, InputError, InputFile, Options, Setup
 from wakegrid.controller.errors import suggest
 from wakegrid.controller.inputs.csv_cells import column_key, column_keys
 from wakegrid.controller.inputs.series import TIME, Timeline
 from wakegrid.controller.inputs.table import read_table
+from wakegrid.sim_backends.microgrid.model.network import Factors, Network
 
 CHUNK_STEPS = 200
 DAY_S = 86_400
@@ -40,6 +41,32 @@ class ProfileOptions(CsvOptions):
         if bool(self.spread or self.walk) + bool(self.daily) + bool(self.profile) > 1:
             raise ValueError("give one form only: spread and walk, or daily, or profile")
         return self
+
+
+class ProfilesOptions(Options):
+    loads: ProfileOptions = ProfileOptions()
+    generation: ProfileOptions = ProfileOptions()
+    """Factors on each DG's p_mw, on a feeder."""
+
+
+class Profiles:
+    """All of a network's factors."""
+
+    def __init__(self, options: ProfilesOptions, network: Network, setup: Setup) -> None:
+        if network.islanded and options.generation != ProfileOptions():
+            raise ValueError("in an island, droop shares out the load; leave `generation` out")
+        self._loads = Profile(
+            options.loads, network.load_names, "loads", setup, impedance=network.islanded
+        )
+        self._generation = Profile(options.generation, network.names, "generation", setup)
+        lengths = [each.steps for each in (self._loads, self._generation) if each.steps]
+        self.steps = min(lengths, default=None)
+
+    def at(self, step: int) -> Factors | None:
+        """None in a gap of a file."""
+        loads, generation = self._loads.at(step), self._generation.at(step)
+        gap = self.steps and np.isnan(loads.sum() + generation.sum())
+        return None if gap else Factors(loads, generation)
 
 
 class Profile:
