@@ -40,6 +40,7 @@ from wakegrid.sim_backends.microgrid.model.network import (
     VOLTAGE,
     Network,
 )
+from wakegrid.sim_backends.microgrid.model.pandapower_file import SIMBENCH_CODE
 from wakegrid.sim_backends.microgrid.model.task import Metered
 
 ISLAND_STEPS = (490 / 480, 535 / 480, 10)  # per unit: PowerNet's 490 to 535 V on 480 V
@@ -65,7 +66,7 @@ class VoltageControl(
 
     class Options(api.Options):
         network: Path | str
-        """An island's YAML file, a pandapower JSON file, or a pandapower network by name."""
+        """An island's YAML file, a pandapower JSON file or network by name, or a SimBench code."""
         generators: list[AddedGenerator] = Field(default_factory=list)
         """DGs to add to a pandapower network."""
         rating_per_p: float | None = Field(None, gt=0, le=1e6)
@@ -88,7 +89,7 @@ class VoltageControl(
         @field_validator("network", mode="before")
         @classmethod
         def _file_or_name(cls, value: object, info: ValidationInfo) -> object:
-            if isinstance(value, str) and Path(value).suffix:
+            if isinstance(value, str) and Path(value).suffix and not SIMBENCH_CODE.fullmatch(value):
                 return locate(Path(value), info)
             return value
 

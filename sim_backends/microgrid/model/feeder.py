@@ -23,6 +23,7 @@ from wakegrid.sim_backends.microgrid.model.network import (
     SwitchedNetwork,
     Switching,
 )
+from wakegrid.sim_backends.microgrid.model.own_profiles import read_profiles
 from wakegrid.sim_backends.microgrid.model.pandapower_file import open_network
 
 if TYPE_CHECKING:
@@ -58,12 +59,21 @@ class Feeder(Network):
             if each.bus not in net.bus.index:
                 raise InputError(f"{source}: there is no bus {each.bus} to add a generator to")
             pandapower.create_sgen(net, each.bus, each.p_mw, sn_mva=each.sn_mva, name=each.name)
-        self.generators, self.loads = net.sgen[net.sgen.in_service], net.load[net.load.in_service]
+        static, self.loads = net.sgen[net.sgen.in_service], net.load[net.load.in_service]
+        unrated = static.sn_mva == 0 if rating_per_p is None else static.p_mw <= 0
+        self.generators = static[~unrated]
+        self.others = {
+            "storage": net.storage[net.storage.in_service],
+            "gen": net.gen[net.gen.in_service],
+            "sgen": static[unrated],
+        }
+        self.own_profiles = read_profiles(net, self.loads, self.generators, self.others, source)
         if not 1 <= len(self.generators) <= network.MAX_GENERATORS:
             raise InputError(
                 f"{source}: it has {len(self.generators)} static generators in service, and 1 to "
                 f"{network.MAX_GENERATORS:,} are needed; task.generators adds some"
             )
+        net.pop("profiles", None)  # so that a copy is quick
         self.names, self.load_names = _names(self.generators, "DG"), _names(self.loads, "L")
         self.line_names = tuple(
             f"{a}-{b}" for a, b in zip(net.line.from_bus, net.line.to_bus, strict=True)
@@ -80,6 +90,10 @@ class Feeder(Network):
         self.buses = nx.Graph(pandapower.topology.create_nxgraph(net, multi=False).edges)
         self.buses.add_nodes_from(self.generator_buses)
         self.places = _places(net)
+
+    @property
+    def generator_scaling(self) -> Floats:
+        return self.generators.scaling.to_numpy(float)
 
     def switched(self, switching: Switching = AS_SAVED) -> SwitchedNetwork:
         return SwitchedFeeder(self, switching)
@@ -116,7 +130,7 @@ def _places(net: pandapowerNet) -> dict[int, tuple[float, float]]:
 
 class SwitchedFeeder(SwitchedNetwork):
     def __init__(self, feeder: Feeder, switching: Switching) -> None:
-        net, generators_out = _solved_unloaded(feeder.net, switching), switching.generators_out
+        net, generators_out = _solved_unloaded(feeder, switching), switching.generators_out
         case, lookup = net._ppc["internal"], net._pd2ppc_lookups["bus"]
         size, self._base_va = len(case["V"]), 1e6 * case["baseMVA"]
         self._rating_va, self._power_w = feeder.rating_va, feeder.power_w
@@ -134,17 +148,29 @@ class SwitchedFeeder(SwitchedNetwork):
         buses = pf.BusNode.array(size, kind=pf.FREE, reference=np.arange(size))
         buses["kind"][case["pv"]], buses["kind"][case["ref"]] = pf.HOLDS_VOLTAGE, pf.SLACK
         others = case["Sbus"]  # storage, motors and `gen`
+        rest = [(-1 if kind == "storage" else 1, each) for kind, each in feeder.others.items()]
+        other_nodes = np.concatenate([lookup[each.bus.to_numpy()] for _, each in rest])
+        other_p = np.concatenate([sign * (t.p_mw * t.scaling).to_numpy(float) for sign, t in rest])
+        fed = (other_nodes >= 0) & (other_nodes < size)
+        self._other_nodes, self._other_p = other_nodes * fed, other_p * fed / case["baseMVA"]
         self._active = (buses["p_set"], others.real.copy(), load_p)
         self._reactive = (buses["q_set"], others.imag.copy(), load_q)
-        self._inject(np.ones(len(load_nodes)), np.zeros(len(nodes)), np.zeros(len(nodes)))
+        idle = np.zeros(len(nodes))
+        self._inject(Factors(np.ones(len(load_nodes)), idle), idle, idle)
         start = pf.NodeState.array(size, angle=np.angle(case["V"]), magnitude=np.abs(case["V"]))
         self.flow = pf.PowerFlow(case["Ybus"], buses, start)
         self.state = self.flow.state
 
-    def _inject(self, loads: Floats, active: Floats, reactive: Floats) -> None:
-        for (total, others, drawn), output in ((self._active, active), (self._reactive, reactive)):
+    def _inject(self, factors: Factors, active: Floats, reactive: Floats) -> None:
+        reactive_loads = factors.loads if factors.reactive_loads is None else factors.reactive_loads
+        for (total, others, drawn), output, loads in (
+            (self._active, active, factors.loads),
+            (self._reactive, reactive, reactive_loads),
+        ):
             made = np.bincount(self._nodes, output * self._on, len(total)) / self._base_va
             total[:] = others + made - np.bincount(self._load_nodes, drawn * loads, len(total))
+        if factors.others is not None:
+            np.add.at(self._active[0], self._other_nodes, self._other_p * (factors.others - 1))
 
     def solve(self, command: Floats, factors: Factors, readings: Floats2) -> float:
         """An inverter keeps within its rating, and curtails for its assured vars."""
@@ -154,7 +180,7 @@ class SwitchedFeeder(SwitchedNetwork):
         room = network.spare_var(self._rating_va, reactive)
         active = readings[network.ACTIVE] = np.minimum(offered, room)
         self.curtailed_w = float((offered - active) @ self._on)
-        self._inject(factors.loads, active, reactive)
+        self._inject(factors, active, reactive)
         if not self.flow.solve():
             readings[:] = np.nan
             return math.nan
@@ -172,12 +198,12 @@ class SwitchedFeeder(SwitchedNetwork):
         return Sensitivity(moves[self._nodes], own, moves[self._nodes], moves[self._bus_nodes])
 
 
-def _solved_unloaded(net: pandapowerNet, switching: Switching) -> pandapowerNet:
+def _solved_unloaded(feeder: Feeder, switching: Switching) -> pandapowerNet:
     """pandapower's own solution without loads and DGs, for the matrices that it builds."""
     import pandapower
 
-    net = copy.deepcopy(net)
-    net.load["scaling"] = net.sgen["scaling"] = 0.0
+    net = copy.deepcopy(feeder.net)
+    net.load["scaling"] = net.sgen.loc[feeder.generators.index, "scaling"] = 0.0
     ties = net.line.index[list(switching.lines_in)]
     net.line.loc[ties, "in_service"] = True
     net.switch.loc[(net.switch.et == "l") & net.switch.element.isin(ties), "closed"] = True

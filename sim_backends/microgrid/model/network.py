@@ -11,6 +11,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from wakegrid.controller import Floats, Floats2, Ints
+from wakegrid.sim_backends.microgrid.model.own_profiles import OwnProfiles
 
 MAX_GENERATORS = 5000
 ASSURED_SHARE = 0.44  # of its rating: the vars that IEEE 1547-2018 asks of category B at any output
@@ -43,6 +44,8 @@ class Factors(NamedTuple):
 
     loads: Floats  # on power, and in an island on impedance
     generation: Floats  # on each DG's `power_w`
+    reactive_loads: Floats | None = None  # on a feeder's loads' vars; left out, as `loads`
+    others: Floats | None = None  # on the active power of `Feeder.others`; left out, 1
 
 
 class Switching(NamedTuple):
@@ -110,6 +113,7 @@ class Network(ABC):
     buses: nx.Graph  # joined where power can flow
     generator_buses: list[int]
     places: dict[int, tuple[float, float]]  # of the buses, if the file has them
+    own_profiles: OwnProfiles | None = None
 
     @abstractmethod
     def switched(self, switching: Switching = AS_SAVED) -> SwitchedNetwork: ...
@@ -124,6 +128,11 @@ class Network(ABC):
         first = {bus: number for number, bus in reversed(list(enumerate(self.generator_buses)))}
         paths = nx.multi_source_dijkstra_path(self.buses, list(dict.fromkeys(self.generator_buses)))
         return {bus: first[path[0]] for bus, path in paths.items()}
+
+    @property
+    def generator_scaling(self) -> Floats:
+        """The factor that the file has on each DG's power."""
+        return np.ones(len(self.names))
 
     @property
     def droop_pu_per_var(self) -> Floats:

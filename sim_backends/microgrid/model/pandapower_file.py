@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 MAX_BYTES = 200 * 2**20
 MAX_KV, MAX_PU = 1200, 2
 MAX_OVERLOAD = 10  # of all the lines at a bus, by one load or generator
+SIMBENCH_CODE = re.compile(r"\d+-[\w.-]*sw")  # such as 1-MVLV-urban-5.303-0-sw
 _ALLOWED = {
     "pandapower.auxiliary": {"pandapowerNet"},
     "pandas.core.frame": {"DataFrame"},
@@ -30,9 +32,11 @@ _ALLOWED = {
 
 
 def open_network(source: Path | str) -> pandapowerNet:
-    """A JSON file, or the name of one of pandapower's own networks."""
+    """A JSON file, a SimBench code, or the name of one of pandapower's own networks."""
     pandapower = require("pandapower", "grid")
     with warnings.catch_warnings(action="ignore"):
+        if isinstance(source, str) and SIMBENCH_CODE.fullmatch(source):
+            return _simbench(source)
         if isinstance(source, str):
             return _built_in(require("pandapower.networks", "grid"), source)
         with open_text(source, MAX_BYTES) as file:
@@ -80,6 +84,13 @@ def _wrong_units(net: pandapowerNet) -> Iterator[str]:
             )
 
 
+def _simbench(code: str) -> pandapowerNet:
+    simbench = require("simbench", "simbench")
+    if code not in (codes := simbench.collect_all_simbench_codes()):
+        raise InputError(f"{code}: not a SimBench code; {suggest(code, codes)}")
+    return simbench.get_simbench_net(code)
+
+
 def _built_in(networks: ModuleType, name: str) -> pandapowerNet:
     makers: dict[str, Callable[[], pandapowerNet]] = {
         key: maker
@@ -94,7 +105,8 @@ def _built_in(networks: ModuleType, name: str) -> pandapowerNet:
     makers["cigre_mv"] = lambda: networks.create_cigre_network_mv(with_der="pv_wind")
     if name not in makers:
         raise InputError(
-            f"{name}: not a .yaml or .json file, or a pandapower network; {suggest(name, makers)}"
+            f"{name}: not a .yaml or .json file, a SimBench code or a pandapower network; "
+            f"{suggest(name, makers)}"
         )
     return makers[name]()
 

@@ -1,5 +1,6 @@
 """Factors on loads and generation. Each is a function of the step alone, so it can be replayed."""
 
+import math
 import zlib
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
@@ -10,17 +11,28 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy.signal import lfilter
 
-from wakegrid.controller import CsvOptions, Floats, Floats2, InputError, InputFile, Options, Setup
+from wakegrid.controller import (
+    CsvOptions,
+    Floats,
+    Floats2,
+    InputError,
+    InputFile,
+    Ints,
+    Options,
+    Setup,
+)
 from wakegrid.controller.errors import suggest
 from wakegrid.controller.inputs.csv_cells import column_key, column_keys
 from wakegrid.controller.inputs.series import TIME, Timeline
 from wakegrid.controller.inputs.table import read_table
 from wakegrid.sim_backends.microgrid.model.network import Factors, Network
+from wakegrid.sim_backends.microgrid.model.own_profiles import Series
 
 CHUNK_STEPS = 200
 DAY_S = 86_400
 KNOTS = 288  # a day's weather is drawn every five minutes
 LEAST_FACTOR = 1e-6
+LOWEST_IN_FILE = -0.05  # ours: an inverter draws a little at night, and a meter has an offset
 
 
 class ProfileOptions(CsvOptions):
@@ -42,34 +54,91 @@ class ProfileOptions(CsvOptions):
             raise ValueError("give one form only: spread and walk, or daily, or profile")
         return self
 
+    @property
+    def has_form(self) -> bool:
+        return bool(self.spread or self.walk or self.daily or self.profile)
+
+
+class GenerationOptions(ProfileOptions):
+    keep_scaling: bool = False
+    """Also multiply by each DG's saved `scaling`, as is done when `generation` is left out."""
+
 
 class ProfilesOptions(Options):
     loads: ProfileOptions = ProfileOptions()
-    generation: ProfileOptions = ProfileOptions()
+    generation: GenerationOptions = GenerationOptions(keep_scaling=True)
     """Factors on each DG's p_mw, on a feeder."""
+    own_profiles: bool = True
+    """Run the profiles that the network carries, as a SimBench grid does."""
+    start_day: float = Field(default=0, ge=0, le=36_600)
+    """How many days into the network's own profiles the run starts."""
 
 
 class Profiles:
-    """All of a network's factors."""
+    """All of a network's factors. A form in the options replaces the network's own profile."""
 
     def __init__(self, options: ProfilesOptions, network: Network, setup: Setup) -> None:
-        if network.islanded and options.generation != ProfileOptions():
+        loads, generation = options.loads, options.generation
+        if network.islanded and (generation.has_form or generation.scale != 1):
             raise ValueError("in an island, droop shares out the load; leave `generation` out")
-        self._loads = Profile(
-            options.loads, network.load_names, "loads", setup, impedance=network.islanded
+        own = network.own_profiles if options.own_profiles else None
+        start_s = options.start_day * DAY_S
+        if start_s and not own:
+            raise ValueError("start_day is for a network that runs its own profiles, as SimBench's")
+        if own and start_s >= own.duration_s:
+            raise ValueError(f"start_day: the profiles last {own.duration_s / DAY_S:g} days")
+
+        def following(series: Series, scale: float | Floats) -> Chunks:
+            return Chunks(lambda steps: series.at(start_s + steps * setup.period_s) * scale)
+
+        scaling = network.generator_scaling if generation.keep_scaling else 1.0
+        self._loads: Chunks = Profile(
+            loads, network.load_names, "loads", setup, impedance=network.islanded
         )
-        self._generation = Profile(options.generation, network.names, "generation", setup)
+        self._generation: Chunks = Profile(
+            generation, network.names, "generation", setup, scaling=scaling
+        )
         lengths = [each.steps for each in (self._loads, self._generation) if each.steps]
+        self._has_gaps = bool(lengths)
+        self._reactive_loads: Chunks | None = None
+        self._others = following(own.others, 1.0) if own and len(own.others.columns) else None
+        if own and not loads.has_form:
+            self._loads = following(own.loads, loads.scale)
+            self._reactive_loads = following(own.reactive_loads, loads.scale)
+        if own and not generation.has_form:
+            self._generation = following(own.generation, generation.scale * scaling)
+        if own and (self._others or not (loads.has_form and generation.has_form)):
+            lengths.append(math.ceil(own.duration_s / setup.period_s - 1e-9))
         self.steps = min(lengths, default=None)
 
     def at(self, step: int) -> Factors | None:
         """None in a gap of a file."""
         loads, generation = self._loads.at(step), self._generation.at(step)
-        gap = self.steps and np.isnan(loads.sum() + generation.sum())
-        return None if gap else Factors(loads, generation)
+        if self._has_gaps and np.isnan(loads.sum() + generation.sum()):
+            return None
+        reactive_loads = self._reactive_loads.at(step) if self._reactive_loads else None
+        others = self._others.at(step) if self._others else None
+        return Factors(loads, generation, reactive_loads, others)
 
 
-class Profile:
+class Chunks:
+    """Rows by step, which are made `length` at a time."""
+
+    steps: int | None = None  # after which a file's rows repeat
+
+    def __init__(self, make: Callable[[Ints], Floats2], length: int = CHUNK_STEPS) -> None:
+        self._make, self._length = make, length
+        self._first, self._chunk = -1, np.ones((0, 0))
+
+    def at(self, step: int) -> Floats:
+        first = step - step % self._length
+        if first != self._first:
+            rows = self._make(first + np.arange(self._length))
+            self._first, self._chunk = first, np.ascontiguousarray(rows)
+        return self._chunk[step - first]
+
+
+class Profile(Chunks):
     """Factors on power, or, with `impedance`, on impedance. NaN in a gap of a file."""
 
     def __init__(
@@ -80,25 +149,23 @@ class Profile:
         setup: Setup,
         *,
         impedance: bool = False,
+        scaling: float | Floats = 1.0,
     ) -> None:
         self._options, self._count, self._impedance = options, len(names), impedance
         self._key, self._period_s = [setup.seed, zlib.crc32(purpose.encode())], setup.period_s
-        self._length = options.redraw_every * max(1, CHUNK_STEPS // options.redraw_every)
-        self._first, self._chunk = -1, np.ones((0, 0))
+        self._scale = np.full(self._count, options.scale) * scaling
+        length = options.redraw_every * max(1, CHUNK_STEPS // options.redraw_every)
+        super().__init__(self._factors, length)
         self._day = lru_cache(2)(partial(_day, options.daily, self._key, self._count))
         self._timeline = _read(options, names, setup.period_s) if options.profile else None
         self.steps = self._timeline.steps if self._timeline else None
-        self._make: Callable[[np.ndarray], Floats2] = (
+        self._form: Callable[[np.ndarray], Floats2] = (
             self._timeline.at if self._timeline else self._daily if options.daily else self._random
         )
 
-    def at(self, step: int) -> Floats:
-        first = step - step % self._length
-        if first != self._first:
-            factors = self._make(first + np.arange(self._length)) * self._options.scale
-            chunk = 1 / np.maximum(factors, LEAST_FACTOR) if self._impedance else factors
-            self._first, self._chunk = first, np.broadcast_to(chunk, (self._length, self._count))
-        return self._chunk[step - first]
+    def _factors(self, steps: Ints) -> Floats2:
+        factors = self._form(steps) * self._scale
+        return 1 / np.maximum(factors, LEAST_FACTOR) if self._impedance else factors
 
     def _random(self, steps: np.ndarray) -> Floats2:
         options, rng = self._options, np.random.default_rng([*self._key, int(steps[0])])
@@ -159,7 +226,9 @@ def _read(options: ProfileOptions, names: Sequence[str], period_s: float) -> Tim
             )
     hint = "these are factors on the network's own power, not watts or per cent"
     columns = {
-        name: table.numbers(str(name), unit="fraction", low=0, high=20, missing=True, hint=hint)
+        name: table.numbers(
+            str(name), unit="fraction", low=LOWEST_IN_FILE, high=20, missing=True, hint=hint
+        )
         for name in set(found)
     }
     chosen = found if len(columns) > 1 else found[:1]
