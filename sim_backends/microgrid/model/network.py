@@ -1,5 +1,6 @@
 """What the two kinds of network have in common."""
 
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -121,6 +122,12 @@ class Network(ABC):
     @cached_property
     def bus_numbers(self) -> list[int]:
         return sorted(self.buses)
+
+    @cached_property
+    def open_lines(self) -> frozenset[int]:
+        """Those between buses that the file does not join: the ties that can be closed."""
+        ends = (map(int, re.split(r"(?<=\d)-", name)) for name in self.line_names)
+        return frozenset(line for line, pair in enumerate(ends) if not self.buses.has_edge(*pair))
 
     @cached_property
     def nearest_generator(self) -> dict[int, int]:
