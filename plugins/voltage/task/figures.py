@@ -52,7 +52,7 @@ class VoltageFigures(Portable):
         return dict(zip(MEANS, rows.mean(axis=1).filled(np.nan).tolist(), strict=True))
 
     def add(self, block: Block) -> None:
-        rows = [block.signals.index(name) for name in SIGNALS[: len(self._task.signals)]]
+        rows = [block.signals.index(name) for name in SIGNALS if name in block.signals]
         values = self._by_step(block.readings[:, rows])
         self.curve.add(block.first, values)
         for voltage in block["voltage_pu"][-2:]:  # a field run's very last step may have none

@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wakegrid.controller import Options
+import numpy as np
+
+from wakegrid.controller import Ints, Options
 from wakegrid.sim_backends.microgrid.model.network import Network
 
 MOST_PER_GENERATOR = 200  # ours: each is a column of the run's record
@@ -46,3 +48,19 @@ def place_meters(wanted: Sequence[MeterOptions], network: Network) -> tuple[Mete
 def meter_signals(meters: Sequence[Meter]) -> tuple[str, ...]:
     """They follow the DGs' own signals. A DG with fewer meters has no reading in the rest."""
     return tuple(dict.fromkeys(each.signal for each in meters))
+
+
+class MeterPlaces(NamedTuple):
+    """By meter. `readings[rows, agents]` are their readings."""
+
+    rows: Ints
+    agents: Ints
+    buses: Ints  # places in `Network.bus_numbers`
+
+
+def meter_places(meters: Sequence[Meter], signals: Sequence[str], network: Network) -> MeterPlaces:
+    return MeterPlaces(
+        np.array([signals.index(each.signal) for each in meters], dtype=np.int64),
+        np.array([each.agent for each in meters], dtype=np.int64),
+        np.searchsorted(network.bus_numbers, [each.bus for each in meters]),
+    )

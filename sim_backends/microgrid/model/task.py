@@ -33,6 +33,15 @@ class Metered(Protocol):
         """What each reading of a meter adds to its DG's cost; nothing where it is missing."""
 
 
+class HasRivals(Protocol):
+    def rivals(self) -> dict[str, Callable[[Step], Floats]]:
+        """The fixed laws to beat, by name, each at its start. The first is the plainest."""
+
+
+def meters_of(task: VoltageTask) -> Sequence[Meter]:
+    return task.meters if hooks.offers(task, Metered) else ()
+
+
 def voltage_task(setup: Setup) -> VoltageTask:
     """For a part's constructor: refuses a site with another kind of task."""
     if not hooks.offers(setup.task, VoltageTask):

@@ -20,7 +20,7 @@ def replay(
     conditions: StepConditions, steps: range, task: VoltageTask, law: Callable[[Step], Floats]
 ) -> np.ndarray:
     """Readings by step, signal and DG, with `law` giving the command in force at each step."""
-    step = Step(task.agents, SIGNALS[: len(task.signals)])
+    step = Step(task.agents, SIGNALS[: 3 + 2 * task.network.islanded])
     step.previous[:] = task.command.neutral
     found = np.full((len(steps), *step.readings.shape), np.nan)
     for step.index, readings in zip(steps, found, strict=True):
@@ -33,7 +33,7 @@ def replay(
 
 @threadpool_limits.wrap(1)  # threads only slow matrices this small
 def optimum_readings(conditions: StepConditions, steps: range, task: VoltageTask) -> np.ndarray:
-    found = np.full((len(steps), len(task.signals), len(task.agents)), np.nan)
+    found = np.full((len(steps), 3 + 2 * task.network.islanded, len(task.agents)), np.nan)
     start = task.levels[:, task.levels.shape[1] // 2]
     for step, readings in zip(steps, found, strict=True):
         if now := conditions(step):

@@ -26,7 +26,7 @@ def optimum(grid: SwitchedNetwork, task: VoltageTask, start: Floats, factors: Fa
 
     In an island the result is on the task's set-point steps. It is a local optimum.
     """
-    readings, count = np.zeros((len(task.signals), len(start))), len(start)
+    readings, count = np.zeros((3 + 2 * task.network.islanded, len(start))), len(start)
     command, unit = start.copy(), task.command.high - task.command.low
     islanded = task.network.islanded
     widths = np.array([1e-3, 1.0, 1e-3] if islanded else [1e-6, 1.0, 1e-6])  # pu, var and pu
