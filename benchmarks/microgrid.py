@@ -9,7 +9,7 @@ from benchmarks.tables import print_table
 from wakegrid import controller
 from wakegrid.controller.site.assembly import assemble
 from wakegrid.controller.site.transfer import start_from
-from wakegrid.sim_backends.microgrid.plant import baselines
+from wakegrid.sim_backends.microgrid.plant import replay
 
 SEEDS = (0, 1, 2)
 ISLAND_STEPS, GAINS = 200_000, (1.0, 1.5, 1.8, 1.9, 2.0, 2.1, 2.2, 2.4)
@@ -29,6 +29,11 @@ def _parts(site, seed, overrides=None):
     return assemble(loaded, controller.Setup(loaded.settings.period_s, seed))
 
 
+def _optimum(parts, steps, **keys):
+    scenario = parts.plant.scenario
+    return replay.score(scenario, replay.under_optimum(scenario, steps, **keys))
+
+
 def _island(seed: int) -> list[str]:
     """Mean |v − 1| over the last tenth, on the same loads."""
     steps = range(ISLAND_STEPS * 9 // 10, ISLAND_STEPS)
@@ -41,9 +46,9 @@ def _island(seed: int) -> list[str]:
             parts = _parts(site, seed, {"learner": {"kind": "integrator", "gain": gain}})
             tuned[gain] = np.abs(grids.replay(parts, steps)[:, 3] - 1).mean()
         sampled = steps[:: len(steps) // OPTIMUM_SAMPLES | 1]
-        best = baselines.optimum_readings(parts.plant.conditions, sampled, parts.task)
+        best = _optimum(parts, sampled, on_levels=True)
     gain = min(tuned, key=tuned.get)
-    figures = (ours, tuned[gain], gain, np.abs(best[:, 3] - 1).mean())
+    figures = (ours, tuned[gain], gain, best["mean_deviation_pu"])
     return [str(seed), *(f"{each:.4g}" for each in figures), f"{run.summary['loop_seconds']:.0f}"]
 
 
@@ -64,7 +69,7 @@ def _feeder(seed: int) -> Iterator[list[str]]:
                 start_from(trained.folder, parts)
             runs[name] = grids.replay(parts, steps)
     task = parts.task
-    best = task.score(baselines.optimum_readings(parts.plant.conditions, steps[::stride], task))
+    best = _optimum(parts, steps[::stride])
     rival = task.score(runs["volt_var"][::stride])["cost"]
     for name, readings in runs.items():
         whole, sampled = task.score(readings), task.score(readings[::stride])["cost"]

@@ -4,57 +4,78 @@ from typing import ClassVar
 
 import numpy as np
 
-from wakegrid.controller import Block, Chart, Line, Map, Portable, Results, Step
+from wakegrid.controller import (
+    Block,
+    Chart,
+    Floats,
+    Floats2,
+    Floats3,
+    Line,
+    Map,
+    Portable,
+    Results,
+    Step,
+)
+from wakegrid.controller.numerics import kernel
 from wakegrid.plugins.task_parts.curve import Curve
 from wakegrid.plugins.voltage import VoltageTask
-from wakegrid.sim_backends.microgrid.model.network import REACTIVE, SIGNALS, SOURCE, VOLTAGE
+from wakegrid.plugins.voltage.task.known_buses import KnownBuses
+from wakegrid.sim_backends.microgrid.model.costs import mean_costs, source_row
+from wakegrid.sim_backends.microgrid.model.meters import meter_places
+from wakegrid.sim_backends.microgrid.model.network import REACTIVE, VOLTAGE
+from wakegrid.sim_backends.microgrid.model.tally import BAND_PU
+from wakegrid.sim_backends.microgrid.model.tally_report import share
+from wakegrid.sim_backends.microgrid.model.task import meters_of
 
-BAND_PU = 0.05  # ANSI C84.1's range A
 MEANS = ("cost", "in_band_pct", "mean_deviation_pu", "reactive_sharing_error")
-MINUS_LOWEST, MEAN_VOLTAGE, HIGHEST = range(len(MEANS), len(MEANS) + 3)  # the curve's other rows
+# The curve's rows: `MEANS`, and then the DGs' bus voltages.
+COST, IN_BAND, DEVIATION, SHARING, MINUS_LOWEST, MEAN_VOLTAGE, HIGHEST = range(7)
+COMPARED = ("all_in_band_pct", "jumps", *(f"final_{name}" for name in MEANS))
 
 
 class VoltageFigures(Portable):
-    saved = ("curve", "last_pu")
+    saved = ("curve", "last_pu", "known")
+    added = ("known",)
     agent_axes: ClassVar = {"last_pu": -1}
 
-    def __init__(self, task: VoltageTask, controlled: int) -> None:
+    def __init__(self, task: VoltageTask, controlled: int, period_s: float) -> None:
         """`controlled` is the row of the voltage that is held at 1."""
         self._task, self._controlled = task, controlled
-        self.curve = Curve(HIGHEST + 1)
+        self._signals = tuple(signal.name for signal in task.signals)
+        self._meters = meter_places(meters_of(task), self._signals, task.network)
+        self.curve, self.known = Curve(HIGHEST + 1), KnownBuses(task, period_s)
         self.last_pu = np.full(len(task.agents), np.nan)
+        self.counts_buses = True  # until a plant that knows them all takes that over
 
-    def _by_step(self, readings: np.ndarray) -> np.ndarray:
-        """`MEANS`, then minus the lowest, the mean and the highest bus voltage, for each step."""
-        task, voltage, reactive = self._task, readings[:, VOLTAGE], readings[:, REACTIVE]
-        source = readings[:, SOURCE] if task.network.islanded else voltage
-        known = ~np.isnan(voltage + reactive + source)
-        count = np.where(known.any(axis=1), known.sum(axis=1), np.nan)
+    def _by_step(self, readings: Floats3) -> Floats2:
+        """The curve's rows."""
+        task, readings = self._task, np.ascontiguousarray(readings, float)
+        found = _summarise(readings, task.network.rating_va, self._controlled, source_row(task))
+        found[COST] = mean_costs(task, self._meters, readings)
+        return found
 
-        def mean(values: np.ndarray) -> np.ndarray:
-            return np.where(known, values, 0).sum(axis=1) / count
-
-        share = reactive / task.network.rating_va
-        return np.array(
-            [
-                mean(task.cost(voltage, reactive, source)),
-                100 * mean(np.abs(voltage - 1) <= BAND_PU),
-                mean(np.abs(readings[:, self._controlled] - 1)),
-                mean(np.abs(share - mean(share)[:, None])),
-                -np.fmin.reduce(voltage, axis=1),
-                mean(voltage),
-                np.fmax.reduce(voltage, axis=1),
-            ]
-        )
+    def _in_order(self, signals: tuple[str, ...], readings: Floats3) -> Floats3:
+        """With the task's signals as the first rows, and NaN for those that the plant lacks."""
+        if signals[: len(self._signals)] == self._signals:
+            return readings
+        found = np.full((len(readings), len(self._signals), readings.shape[2]), np.nan)
+        for row, name in enumerate(self._signals):
+            if name in signals:
+                found[:, row] = readings[:, signals.index(name)]
+        return found
 
     def score(self, readings: np.ndarray) -> dict[str, float]:
+        """Readings without the meters' rows are scored without their cost."""
+        readings = self._in_order(self._signals[: readings.shape[1]], readings)
         rows = np.ma.masked_invalid(self._by_step(readings)[: len(MEANS)])
         return dict(zip(MEANS, rows.mean(axis=1).filled(np.nan).tolist(), strict=True))
 
     def add(self, block: Block) -> None:
-        rows = [block.signals.index(name) for name in SIGNALS if name in block.signals]
-        values = self._by_step(block.readings[:, rows])
+        readings = np.ascontiguousarray(self._in_order(block.signals, block.readings))
+        values = self._by_step(readings)
         self.curve.add(block.first, values)
+        if self.counts_buses:
+            self.known.add(block, readings, values[COST])
         for voltage in block["voltage_pu"][-2:]:  # a field run's very last step may have none
             np.copyto(self.last_pu, voltage, where=~np.isnan(voltage))
 
@@ -66,13 +87,10 @@ class VoltageFigures(Portable):
         results.figures |= dict(
             zip((f"final_{name}" for name in MEANS), self.curve.mean(0.1).round(10), strict=False)
         )
-        results.figures["worst_voltage_pu"] = worst
-        results.headlines.append(
-            "Over the whole run, bus voltages were within ±5 % for "
-            f"{results.figures['in_band_pct']:.2f} % of the time; the worst was {worst:.3f} pu."
-        )
+        results.figures["worst_voltage_pu"] = worst  # a tally of buses replaces it
+        results.headlines.append(_by_readings("Over the whole run", self.curve.mean()))
         steps, means = (each.tolist() for each in self.curve.points())
-        cost = [Line(label="This run", x=steps, y=means[MEANS.index("cost")])]
+        cost = [Line(label="This run", x=steps, y=means[COST])]
         results.charts.append(
             Chart(title="Learning curve", x_label="Step", y_label="Mean cost per DG", lines=cost)
         )
@@ -86,26 +104,25 @@ class VoltageFigures(Portable):
             Line(label=f"{edge:g} pu", x=steps, y=[edge] * len(steps), reference=True)
             for edge in (1 - BAND_PU, 1 + BAND_PU)
         ]
-        caption = "Each point covers all buses over a span of steps."
+        caption = "As read at the DGs, and at no other bus. Each point covers a span of steps."
         results.charts.append(
             Chart(title="Bus voltages", x_label="Step", y_label="pu", lines=lines, caption=caption)
         )
         results.maps.append(self._map(self.last_pu))
+        if self.counts_buses:
+            self.known.report(results)
 
     def glance(self, step: Step, results: Results) -> None:
+        if self.counts_buses:
+            self.known.glance(step.readings[None], results)
         now = self.score(step.readings[None])
         results.figures |= now
         if not np.isnan(now["cost"]):
-            results.headlines.append(
-                f"The mean cost per DG is {now['cost']:.3g}, and {now['in_band_pct']:.0f} % of "
-                "the buses are within ±5 %."
-            )
+            results.headlines.append(_by_readings("Now", np.array(list(now.values()))))
         if self.curve.counts.any():
-            cost, in_band_pct = self.curve.mean()[:2]
-            results.figures |= {"run_cost": cost, "run_in_band_pct": in_band_pct}
-            results.headlines.append(
-                f"Over the run so far: a cost of {cost:.3g}, and {in_band_pct:.2f} % within ±5 %."
-            )
+            means = self.curve.mean()
+            results.figures |= {"run_cost": means[COST], "run_in_band_pct": means[IN_BAND]}
+            results.headlines.append(_by_readings("So far", means))
         results.maps.append(self._map(step["voltage_pu"]))
 
     def _map(self, voltage_pu: np.ndarray) -> Map:
@@ -122,3 +139,42 @@ class VoltageFigures(Portable):
                 (*network.drawn_places[a], *network.drawn_places[b]) for a, b in network.buses.edges
             ],
         )
+
+
+def _by_readings(span: str, means: Floats) -> str:
+    if np.isnan(means[COST]):
+        return f"{span}, no DG was read."
+    return (
+        f"{span}, the mean cost per DG is {means[COST]:.3g}, and {share(means[IN_BAND])} % of the "
+        "readings at the DGs' own buses are within ±5 %."
+    )
+
+
+@kernel
+def _summarise(readings: Floats3, rating_va: Floats, controlled: int, source: int) -> Floats2:
+    """All the curve's rows but the cost. The means are over the DGs that were read."""
+    found, shares = np.full((HIGHEST + 1, len(readings)), np.nan), np.empty(len(rating_va))
+    for row, now in enumerate(readings):
+        count = in_band = 0
+        deviation = voltages = loads = spread = 0.0
+        for agent in range(len(shares)):
+            voltage, reactive = now[VOLTAGE, agent], now[REACTIVE, agent]
+            known = not np.isnan(voltage + reactive + now[source, agent])
+            load = reactive / rating_va[agent]
+            shares[agent] = load if known else np.nan
+            count += known
+            in_band += known & (abs(voltage - 1) <= BAND_PU)
+            deviation += abs(now[controlled, agent] - 1) if known else 0.0
+            voltages += voltage if known else 0.0
+            loads += load if known else 0.0
+        mean_load, lowest, highest = loads / count, np.inf, -np.inf
+        for load in shares:
+            spread += 0.0 if np.isnan(load) else abs(load - mean_load)
+        for voltage in now[VOLTAGE]:
+            lowest = voltage if voltage < lowest else lowest
+            highest = voltage if voltage > highest else highest
+        found[IN_BAND, row], found[DEVIATION, row] = 100 * in_band / count, deviation / count
+        found[SHARING, row], found[MEAN_VOLTAGE, row] = spread / count, voltages / count
+        if lowest <= highest:
+            found[MINUS_LOWEST, row], found[HIGHEST, row] = -lowest, highest
+    return found

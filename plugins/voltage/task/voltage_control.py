@@ -41,7 +41,7 @@ from wakegrid.sim_backends.microgrid.model.network import (
     Network,
 )
 from wakegrid.sim_backends.microgrid.model.pandapower_file import SIMBENCH_CODE
-from wakegrid.sim_backends.microgrid.model.task import Metered
+from wakegrid.sim_backends.microgrid.model.task import CountsBuses, Metered
 
 ISLAND_STEPS = (490 / 480, 535 / 480, 10)  # per unit: PowerNet's 490 to 535 V on 480 V
 FEEDER_STEPS = (-0.6, 0.6, 25)  # ours: of each DG's rating, a little past volt-var's 0.44
@@ -51,6 +51,7 @@ class VoltageControl(
     Saved,
     VoltageTask,
     Metered,
+    CountsBuses,
     hooks.Readback,
     hooks.HasMeanings,
     hooks.Fingerprint,
@@ -96,7 +97,7 @@ class VoltageControl(
     default_learner = "scalable_actor_critic"
     default_guards = ("readings", "generator_status", "voltage", "rating")
     places = ("network",)
-    compared = tuple(f"final_{name}" for name in figures.MEANS)
+    compared = figures.COMPARED
     saved = ("window", "figures")
 
     def __init__(self, options: Options, setup: Setup) -> None:
@@ -124,7 +125,7 @@ class VoltageControl(
         self.window = Window(
             (len(self.signals), count), setup.period_s, options.settle_s, options.average_s
         )
-        self.figures = figures.VoltageFigures(self, self._controlled)
+        self.figures = figures.VoltageFigures(self, self._controlled, setup.period_s)
         self._observation = Observation(count, self.spaces, self.graph)
         self._agents = np.arange(count)
 
@@ -219,6 +220,9 @@ class VoltageControl(
             "set-points": self.levels.round(6),
             "reward": self.by_source,
         }
+
+    def leave_buses_to_plant(self) -> None:
+        self.figures.counts_buses = False
 
     def tally(self, block: Block) -> None:
         self.figures.add(block)

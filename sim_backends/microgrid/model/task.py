@@ -38,6 +38,13 @@ class HasRivals(Protocol):
         """The fixed laws to beat, by name, each at its start. The first is the plainest."""
 
 
+class CountsBuses(Protocol):
+    """A task that reports `all_in_band_pct` and the like, of the buses that it reads."""
+
+    def leave_buses_to_plant(self) -> None:
+        """Called by a plant that reports them itself, of every bus. It tells the task no more."""
+
+
 def meters_of(task: VoltageTask) -> Sequence[Meter]:
     return task.meters if hooks.offers(task, Metered) else ()
 

@@ -1,76 +1,106 @@
-"""Replays the end of a run under the fixed laws and the optimum, on the same loads."""
+"""Sets the end of a run beside the fixed laws and the optimum."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from wakegrid.controller import Floats, Floats2, Grid, Results, Step
-from wakegrid.sim_backends.microgrid.model.network import SIGNALS, Factors, SwitchedNetwork
-from wakegrid.sim_backends.microgrid.model.task import VoltageTask
-from wakegrid.sim_backends.microgrid.plant.optimum import optimum
+from wakegrid.controller import Floats, Floats2, Results, Step, hooks
+from wakegrid.sim_backends.microgrid.model.tally_report import amount, share, table
+from wakegrid.sim_backends.microgrid.model.task import HasRivals, VoltageTask
+from wakegrid.sim_backends.microgrid.plant import replay
+from wakegrid.sim_backends.microgrid.plant.scenario import Scenario
 
-StepConditions = Callable[[int], tuple[SwitchedNetwork, Factors] | None]
-"""A step's grid and factors; None in a blackout, or in a gap of a profile."""
-OPTIMUM_WORK = 5e5  # samples times DGs squared
-WARM_UP_STEPS = 30  # for a law to settle before it is scored
+OPTIMUM_WORK, MOST_OPTIMA = 5e5, 48  # samples times DGs squared; samples
+WARM_UP_STEPS = 300  # for a law to settle before it is scored, once it can have crossed its range
+MOST_READINGS = 10_000_000  # of one replay, which are held at once
+SLOW_STEPS, SLOW_WARM_UP_STEPS, SLOW_OPTIMA = 96, 24, 3  # where pandapower solves each step
+# These add up, or compare, consecutive steps, and say nothing of a sample.
+_UNSAMPLED = (
+    "minutes_out_of_band",
+    "jumps",
+    "losses_kwh",
+    "reactive_energy_kvarh",
+    "curtailed_kwh",
+)
 
-
-def replay(
-    conditions: StepConditions, steps: range, task: VoltageTask, law: Callable[[Step], Floats]
-) -> np.ndarray:
-    """Readings by step, signal and DG, with `law` giving the command in force at each step."""
-    step = Step(task.agents, SIGNALS[: 3 + 2 * task.network.islanded])
-    step.previous[:] = task.command.neutral
-    found = np.full((len(steps), *step.readings.shape), np.nan)
-    for step.index, readings in zip(steps, found, strict=True):
-        step.previous[:] = np.clip(law(step), task.command.low, task.command.high)
-        if now := conditions(step.index):
-            now[0].solve(step.previous, now[1], readings)
-        step.readings[:] = readings
-    return found
+Scores = dict[str, dict[str, float]]
 
 
-@threadpool_limits.wrap(1)  # threads only slow matrices this small
-def optimum_readings(conditions: StepConditions, steps: range, task: VoltageTask) -> np.ndarray:
-    found = np.full((len(steps), 3 + 2 * task.network.islanded, len(task.agents)), np.nan)
-    start = task.levels[:, task.levels.shape[1] // 2]
-    for step, readings in zip(steps, found, strict=True):
-        if now := conditions(step):
-            readings[:] = optimum(now[0], task, start, now[1])
-    return found
+def rivals(task: VoltageTask) -> dict[str, Callable[[Step], Floats]]:
+    if hooks.offers(task, HasRivals):
+        return task.rivals()
+    return {"integrator" if task.network.islanded else "volt_var": task.baseline()}
 
 
-def report(
-    results: Results, conditions: StepConditions, steps: range, commands: Floats2, task: VoltageTask
-) -> None:
-    """`commands` is a ring of those that were in force, by step."""
-    warmed = range(max(0, steps.start - WARM_UP_STEPS), steps.stop)
-    name = "integrator" if task.network.islanded else "volt_var"
+def report(results: Results, scenario: Scenario, ring: Floats2, stop: int, *, slow: bool) -> None:
+    """`ring` has the set-points that were in force in the steps before `stop`."""
+    task, kept = scenario.task, max(0, stop - len(ring))
+    most = SLOW_STEPS if slow else max(1, MOST_READINGS // (len(scenario.signals) * ring.shape[1]))
+    steps = range(max(kept, stop - most), stop)
+    warmed = range(max(0, steps.start - _warm_up_steps(scenario, slow=slow)), stop)
+
+    def in_force(step: int) -> Floats:
+        return ring[max(step, kept) % len(ring)]
+
+    # Only tap changers remember what came before, and they are on slow networks alone.
+    lead_in, laws = warmed if slow else steps, rivals(task)
     runs = {
-        "this run": replay(
-            conditions, steps, task, lambda step: commands[step.index % len(commands)]
+        "this run": replay.under_setpoints(scenario, lead_in, in_force),
+        "hold": replay.under_law(
+            scenario, lead_in, lambda _: task.command.neutral, in_force(lead_in.start)
         ),
-        "hold": replay(conditions, steps, task, lambda _: task.command.neutral),
-        name: replay(conditions, warmed, task, task.baseline())[-len(steps) :],
     }
-    if samples := min(int(OPTIMUM_WORK / len(task.agents) ** 2), 48, len(steps)):
-        stride = len(steps) // samples
-        stride -= stride > 1 and stride % 2 == 0  # out of step with loads that are redrawn
-        runs["this run, sampled"] = runs["this run"][::stride][:samples]
-        runs["optimum, sampled"] = optimum_readings(conditions, steps[::stride][:samples], task)
-    scores = {label: task.score(readings) for label, readings in runs.items()}
-    results.figures["baselines"] = scores
-    columns = list(scores["hold"])
-    rows = [[label, *(f"{score[key]:.4g}" for key in columns)] for label, score in scores.items()]
-    caption = f"The last {len(steps):,} steps, replayed on the same loads."
-    results.tables.append(
-        Grid(title="Baselines", columns=["", *columns], rows=rows, caption=caption)
+    for name, law in laws.items():
+        runs[name] = replay.under_law(scenario, warmed, law, in_force(warmed.start))
+    scores = {name: replay.score(scenario, played, steps.start) for name, played in runs.items()}
+    results.headlines.append(_headline(len(steps), scores, list(laws)))
+    caption = (
+        f"The last {len(steps):,} steps, replayed with the same loads, events, noise and delay, "
+        "and scored on the true voltages."
     )
-    ours, theirs, idle = (scores[label] for label in ("this run", name, "hold"))
-    results.headlines.append(
-        f"Over the last {len(steps):,} steps, voltages were in band {ours['in_band_pct']:.1f} % "
-        f"of the time at a mean cost of {ours['cost']:.4g}; "
-        f"{name} gives {theirs['in_band_pct']:.1f} % at {theirs['cost']:.4g}, "
-        f"and no control {idle['in_band_pct']:.1f} % at {idle['cost']:.4g}."
+    most = min(int(OPTIMUM_WORK / len(task.agents) ** 2), SLOW_OPTIMA if slow else MOST_OPTIMA)
+    if sampled := _spaced(steps, most):
+        scores |= _beside_the_optimum(scenario, sampled, in_force)
+        caption += f" The sampled rows cover {len(sampled)} of them."
+    results.figures["baselines"] = scores
+    results.tables.append(table("Baselines", scores, caption))
+
+
+def _warm_up_steps(scenario: Scenario, *, slow: bool) -> int:
+    limits, settling = scenario.task.command, SLOW_WARM_UP_STEPS if slow else WARM_UP_STEPS
+    crossing = np.max((limits.high - limits.low) / (limits.rate_per_s * scenario.setup.period_s))
+    return settling + math.ceil(min(crossing + scenario.options.delay_steps, 4 * settling))
+
+
+def _spaced(steps: range, most: int) -> range:
+    samples = min(most, len(steps))
+    stride = len(steps) // max(samples, 1)
+    stride -= stride > 1 and stride % 2 == 0  # out of step with loads that are redrawn
+    return steps[::stride][:samples]
+
+
+def _beside_the_optimum(scenario: Scenario, steps: range, in_force: replay.Setpoints) -> Scores:
+    """An island that was run on the task's levels is compared with the best of those."""
+    task = scenario.task
+    on_levels = task.network.islanded and all(
+        np.isclose(task.levels, in_force(step)[:, None]).any(axis=1).all() for step in steps[1:]
+    )
+    runs = {
+        "this run, sampled": replay.under_setpoints(scenario, steps, in_force),
+        "optimum, sampled": replay.under_optimum(scenario, steps, in_force, on_levels=on_levels),
+    }
+    unsampled = dict.fromkeys(_UNSAMPLED, math.nan)
+    return {name: replay.score(scenario, played) | unsampled for name, played in runs.items()}
+
+
+def _headline(steps: int, scores: Scores, names: list[str]) -> str:
+    ours, idle = scores["this run"], scores["hold"]
+    others = [
+        f"{name} gives {share(score['all_in_band_pct'])} % at {amount(score['cost'])}"
+        for name, score in (*((name, scores[name]) for name in names), ("no control", idle))
+    ]
+    return (
+        f"All buses were in band in {share(ours['all_in_band_pct'])} % of the last {steps:,} "
+        f"steps, at a mean cost of {amount(ours['cost'])}; {', '.join(others)}."
     )

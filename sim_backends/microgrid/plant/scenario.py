@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from wakegrid.controller import Floats, Floats2, Setup, State
+from wakegrid.sim_backends.microgrid.model.costs import mean_costs
 from wakegrid.sim_backends.microgrid.model.meters import meter_places, meter_signals
 from wakegrid.sim_backends.microgrid.model.network import (
     AS_SAVED,
@@ -13,6 +14,7 @@ from wakegrid.sim_backends.microgrid.model.network import (
     Factors,
     SwitchedNetwork,
 )
+from wakegrid.sim_backends.microgrid.model.tally import EDGE_PU
 from wakegrid.sim_backends.microgrid.model.task import meters_of, voltage_task
 from wakegrid.sim_backends.microgrid.plant.events import Events, EventsOptions, Situation
 from wakegrid.sim_backends.microgrid.plant.profiles import Profiles, ProfilesOptions
@@ -39,7 +41,7 @@ class Playback:
     """The network as it goes through a scenario. It shares no state with another playback."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self._scenario, network, setup = scenario, scenario.network, scenario.setup
+        self.scenario, network, setup = scenario, scenario.network, scenario.setup
         self._switching, self.stuck = Situation(AS_SAVED, None)
         self.grid: SwitchedNetwork | None = network.switched()  # None in a blackout
         self.sensors = Sensors(scenario.options, scenario.signals, network.rating_va, setup)
@@ -51,7 +53,7 @@ class Playback:
 
     def conditions(self, step: int) -> tuple[SwitchedNetwork, Factors] | None:
         """A step's grid and factors; None in a blackout, or in a gap of a profile."""
-        scenario = self._scenario
+        scenario = self.scenario
         switching, self.stuck = scenario.events.at(step * scenario.setup.period_s)
         if switching != self._switching:
             self._switching = switching
@@ -64,7 +66,7 @@ class Playback:
 
     def solve(self, step: int, setpoints: Floats) -> None:
         """Sets `in_force`, `truth`, `bus_voltages`, `losses_w` and `diverged`."""
-        now, meters = self.conditions(step), self._scenario.meters
+        now, meters = self.conditions(step), self.scenario.meters
         if self.stuck is None:
             self.in_force[...] = setpoints
         else:
@@ -76,6 +78,14 @@ class Playback:
         self.bus_voltages, self.diverged = now[0].bus_voltages(), False
         if len(meters.rows):
             self.truth[meters.rows, meters.agents] = self.bus_voltages[meters.buses]
+
+    def cost(self) -> float:
+        """At the last solution: the mean over the DGs, with their meters."""
+        return float(mean_costs(self.scenario.task, self.scenario.meters, self.truth[None])[0])
+
+    def all_in_band(self) -> bool:
+        """At the last solution, of the energised buses. False where there was none."""
+        return bool(np.fmax.reduce(np.abs(self.bus_voltages - 1)) <= EDGE_PU)
 
     def read(self, step: int) -> Floats2:
         """What the controller gets, once after each `solve`."""
