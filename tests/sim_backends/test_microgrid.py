@@ -162,9 +162,6 @@ def test_a_feeder_agrees_with_pandapower(name, lines_out):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (lambda net: pp.create_xward(net, 3, 0.1, 0, 0, 0, 1, 1, 1.0), "1 xward in service"),
-        (lambda net: pp.create_asymmetric_load(net, 3, 0.1), "1 asymmetric_load in service"),
-        (lambda net: pp.create_load(net, 3, 0.1, const_z_p_percent=50), "voltage-dependent"),
         (lambda net: net.ext_grid.drop(0, inplace=True), "no external grid"),
         (lambda net: pp.create_sgen(net, 3, 0.1), "no rating"),
         (lambda net: pp.create_shunt(net, 17, q_mvar=0, p_mw=np.inf), "no solution"),

@@ -74,6 +74,10 @@ class VoltageControl(
         """On a feeder: each DG's rating is this times its p_mw, in place of its sn_mva."""
         reactive_priority: float = Field(ASSURED_SHARE, ge=0, le=1)
         """On a feeder: the share of its rating that a DG gives as vars, even if it must curtail."""
+        enforce_q_lims: bool | None = None
+        """On a feeder: hold generators to their reactive limits. Left out: as the file says."""
+        assume_tap_changers: bool = False
+        """On a feeder: apply a tap_pos that has no tap_changer_type, which pandapower ignores."""
         meters: list[MeterOptions] = Field(default_factory=list)
         """Voltage meters at other buses, which the nearest DGs learn from."""
         reward: Literal["default", "powernet"] = "default"
@@ -231,6 +235,8 @@ class VoltageControl(
         self.figures.glance(step, results)
 
     def describe(self, results: Results) -> None:
+        results.figures["solver"] = self.network.solver
+        results.notes.extend(note for note in self.network.notes if note not in results.notes)
         self.decay.show(results)
 
     def report(self, results: Results) -> None:
@@ -247,9 +253,18 @@ def _setpoints(
 def _network(options: VoltageControl.Options) -> Network:
     source = options.network
     if not (isinstance(source, Path) and source.suffix.lower() in (".yaml", ".yml")):
-        return Feeder(source, options.generators, options.rating_per_p, options.reactive_priority)
+        return Feeder(
+            source,
+            options.generators,
+            options.rating_per_p,
+            options.reactive_priority,
+            enforce_q_lims=options.enforce_q_lims,
+            assume_tap_changers=options.assume_tap_changers,
+        )
     if options.generators or options.rating_per_p:
         raise ValueError("generators and rating_per_p are for pandapower networks")
+    if options.enforce_q_lims or options.assume_tap_changers:
+        raise ValueError("enforce_q_lims and assume_tap_changers are for pandapower networks")
     return Island(source)
 
 

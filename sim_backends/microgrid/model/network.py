@@ -1,11 +1,10 @@
 """What the two kinds of network have in common."""
 
-import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import networkx as nx
 import numpy as np
@@ -46,7 +45,8 @@ class Factors(NamedTuple):
     loads: Floats  # on power, and in an island on impedance
     generation: Floats  # on each DG's `power_w`
     reactive_loads: Floats | None = None  # on a feeder's loads' vars; left out, as `loads`
-    others: Floats | None = None  # on the active power of `Feeder.others`; left out, 1
+    storage: Floats | None = None  # on its active power; left out, 1
+    plants: Floats | None = None  # likewise, for a feeder's generators that are no DGs
 
 
 class Switching(NamedTuple):
@@ -85,6 +85,7 @@ class SwitchedNetwork(ABC):
 
     state: Floats2  # what the next solution depends on, for a checkpoint to copy and overwrite
     curtailed_w = 0.0  # at the last solution: what the DGs gave up for reactive power
+    tap_moves = 0.0  # at the last solution: the steps that controllers moved the taps by
 
     @abstractmethod
     def solve(self, command: Floats, factors: Factors, readings: Floats2) -> float:
@@ -110,24 +111,27 @@ class Network(ABC):
     assured_var: Floats  # what each DG gives even at full output, by curtailing
     nominal_voltage_v: Floats  # at each DG
     load_names: tuple[str, ...]
+    storage_names: tuple[str, ...] = ()
     line_names: tuple[str, ...]
+    open_lines: frozenset[int] = frozenset()  # the ties that can be closed
     buses: nx.Graph  # joined where power can flow
     generator_buses: list[int]
     places: dict[int, tuple[float, float]]  # of the buses, if the file has them
     own_profiles: OwnProfiles | None = None
+    solver: Literal["compiled", "pandapower"] = "compiled"
+    notes: tuple[str, ...] = ()  # for the user: why that solver, and how the file was understood
 
     @abstractmethod
     def switched(self, switching: Switching = AS_SAVED) -> SwitchedNetwork: ...
 
+    @property
+    def slow(self) -> bool:
+        """Whether a solve takes tens of milliseconds, and not of microseconds."""
+        return self.solver == "pandapower"
+
     @cached_property
     def bus_numbers(self) -> list[int]:
         return sorted(self.buses)
-
-    @cached_property
-    def open_lines(self) -> frozenset[int]:
-        """Those between buses that the file does not join: the ties that can be closed."""
-        ends = (map(int, re.split(r"(?<=\d)-", name)) for name in self.line_names)
-        return frozenset(line for line, pair in enumerate(ends) if not self.buses.has_edge(*pair))
 
     @cached_property
     def nearest_generator(self) -> dict[int, int]:

@@ -4,7 +4,7 @@
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pandapower import pandapowerNet
     from pandas import DataFrame
 
+DAY_S = 86_400
 SIMBENCH_SPACING_S = 900.0
 SIMBENCH_TIME = "%d.%m.%Y %H:%M"
 _TABLES = {
@@ -32,6 +33,10 @@ class Series:
     columns: Ints  # of each element
     spacing_s: float
 
+    @property
+    def duration_s(self) -> float:
+        return len(self.table) * self.spacing_s
+
     def at(self, times_s: Floats) -> Floats2:
         """A row for each time, linear between the table's rows."""
         rows, share = np.divmod(times_s / self.spacing_s, 1)
@@ -39,28 +44,25 @@ class Series:
         return (before + share[:, None] * (after - before))[:, self.columns]
 
 
-@dataclass(frozen=True)
-class OwnProfiles:
-    """A series for each field of `Factors`."""
+class OwnProfiles(NamedTuple):
+    """A series for each field of `Factors`, in its order."""
 
     loads: Series
     generation: Series
     reactive_loads: Series
-    others: Series
-
-    @property
-    def duration_s(self) -> float:
-        return len(self.loads.table) * self.loads.spacing_s
+    storage: Series
+    plants: Series
 
 
 def read_profiles(
     net: pandapowerNet,
     loads: DataFrame,
     generators: DataFrame,
-    others: dict[str, DataFrame],
+    storage: DataFrame,
+    plants: dict[str, DataFrame],
     source: object,
 ) -> OwnProfiles | None:
-    """None if no element names a profile, or the network has none. `others` is by kind."""
+    """None if no element names a profile, or the network has none. `plants` is by table."""
     import pandas as pd
 
     stored = net.get("profiles")
@@ -69,7 +71,8 @@ def read_profiles(
         for name, table in (stored.items() if isinstance(stored, dict) else ())
         if name in sum(_TABLES.values(), ()) and isinstance(table, pd.DataFrame) and len(table)
     }
-    if not tables or not any(_named(each).any() for each in (loads, generators, *others.values())):
+    elements = (loads, generators, storage, *plants.values())
+    if not tables or not any(name_profiles(each).any() for each in elements):
         return None
     lengths = {len(table) for table in tables.values()}
     if len(lengths) > 1:
@@ -81,7 +84,9 @@ def read_profiles(
         wanted = [
             (kind, f"{name}{suffix}") if named else None
             for kind, table in elements.items()
-            for name, named in zip(table.get("profile", table.index), _named(table), strict=True)
+            for name, named in zip(
+                table.get("profile", table.index), name_profiles(table), strict=True
+            )
         ]
         place = {each: index for index, each in enumerate(dict.fromkeys([None, *wanted]))}
         columns = [_column(tables, *each, source) if each else np.ones(rows) for each in place]
@@ -93,11 +98,12 @@ def read_profiles(
         loads=series({"load": loads}, "_pload"),
         generation=series({"sgen": generators}),
         reactive_loads=series({"load": loads}, "_qload"),
-        others=series(others),
+        storage=series({"storage": storage}),
+        plants=series(plants),
     )
 
 
-def _named(elements: DataFrame) -> np.ndarray:
+def name_profiles(elements: DataFrame) -> np.ndarray:
     """Which of them name a profile."""
     if "profile" not in elements:
         return np.zeros(len(elements), bool)

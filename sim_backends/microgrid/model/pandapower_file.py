@@ -5,13 +5,14 @@ import json
 import re
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from wakegrid.controller import InputError
 from wakegrid.controller.errors import require, suggest
-from wakegrid.controller.inputs.text_file import open_text
+from wakegrid.controller.inputs.text_file import input_path, open_text
 
 if TYPE_CHECKING:
     from pandapower import pandapowerNet
@@ -21,11 +22,26 @@ MAX_BYTES = 200 * 2**20
 MAX_KV, MAX_PU = 1200, 2
 MAX_OVERLOAD = 10  # of all the lines at a bus, by one load or generator
 SIMBENCH_CODE = re.compile(r"\d+-[\w.-]*sw")  # such as 1-MVLV-urban-5.303-0-sw
+_OTHER_FORMATS = {  # that pandapower can save in, by their first bytes
+    b"\x80": "a pickle, which can run code and so is never opened",
+    b"PK\x03\x04": "an Excel workbook or another zip file",
+    b"SQLite format": "an SQLite database",
+}
 _ALLOWED = {
     "pandapower.auxiliary": {"pandapowerNet"},
     "pandas.core.frame": {"DataFrame"},
     "pandas.core.series": {"Series"},
-    "pandas": {"DataFrame", "Series"},
+    "pandas": {"DataFrame", "Series", "Index"},
+    # pandapower fills these with the file's numbers. `taps` makes new controllers from them.
+    "pandapower.control.controller.trafo.DiscreteTapControl": {"DiscreteTapControl"},
+    "pandapower.control.controller.trafo.ContinuousTapControl": {"ContinuousTapControl"},
+    "pandapower.control.controller.const_control": {"ConstControl"},
+    "pandapower.timeseries.data_sources.frame_data": {"DFData"},
+    "pandapower.control.util.characteristic": {
+        "Characteristic",
+        "SplineCharacteristic",
+        "LogSplineCharacteristic",
+    },
     "builtins": {"tuple", "set", "frozenset", "complex"},
     "numpy": {"array", "bool", "bool_", "float32", "float64", "int32", "int64", "uint32", "uint64"},
 }
@@ -39,6 +55,7 @@ def open_network(source: Path | str) -> pandapowerNet:
             return _simbench(source)
         if isinstance(source, str):
             return _built_in(require("pandapower.networks", "grid"), source)
+        _refuse_other_formats(source)
         with open_text(source, MAX_BYTES) as file:
             text = file.read()
         try:
@@ -53,6 +70,19 @@ def open_network(source: Path | str) -> pandapowerNet:
     if problems := list(_wrong_units(net)):
         raise InputError(*(f"{source}, {problem}" for problem in problems))
     return net
+
+
+def _refuse_other_formats(path: Path) -> None:
+    with suppress(OSError):  # `open_text` says what is wrong with it
+        if not (found := input_path(path)).is_file():
+            return
+        with found.open("rb") as file:
+            first = file.read(16)
+        for signature, what in _OTHER_FORMATS.items():
+            if first.startswith(signature):
+                raise InputError(
+                    f"{path}: this is {what}; save the network with pandapower.to_json"
+                )
 
 
 def _wrong_units(net: pandapowerNet) -> Iterator[str]:
@@ -119,7 +149,7 @@ def _screen(node: object, path: Path) -> None:
             if kind not in _ALLOWED.get(module, ()):
                 raise InputError(
                     f"{path}: it holds a {module}.{kind} object, which is not modelled and is not "
-                    "opened; remove controllers, characteristics and other objects"
+                    "opened; remove every object but tap controllers and characteristics"
                 )
             if module.startswith("pandas") and isinstance(node.get("_object"), str):
                 json.loads(node["_object"])  # not the path of another file

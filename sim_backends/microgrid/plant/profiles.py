@@ -26,12 +26,12 @@ from wakegrid.controller.inputs.csv_cells import column_key, column_keys
 from wakegrid.controller.inputs.series import TIME, Timeline
 from wakegrid.controller.inputs.table import read_table
 from wakegrid.sim_backends.microgrid.model.network import Factors, Network
-from wakegrid.sim_backends.microgrid.model.own_profiles import Series
+from wakegrid.sim_backends.microgrid.model.own_profiles import DAY_S, OwnProfiles, Series
 
 CHUNK_STEPS = 200
-DAY_S = 86_400
 KNOTS = 288  # a day's weather is drawn every five minutes
 LEAST_FACTOR = 1e-6
+HIGHEST_IN_FILE = 20
 LOWEST_IN_FILE = -0.05  # ours: an inverter draws a little at night, and a meter has an offset
 
 
@@ -68,6 +68,8 @@ class ProfilesOptions(Options):
     loads: ProfileOptions = ProfileOptions()
     generation: GenerationOptions = GenerationOptions(keep_scaling=True)
     """Factors on each DG's p_mw, on a feeder."""
+    storage: ProfileOptions = ProfileOptions()
+    """Factors on each storage unit's p_mw, on a feeder. Those in a CSV may be negative."""
     own_profiles: bool = True
     """Run the profiles that the network carries, as a SimBench grid does."""
     start_day: float = Field(default=0, ge=0, le=36_600)
@@ -78,19 +80,10 @@ class Profiles:
     """All of a network's factors. A form in the options replaces the network's own profile."""
 
     def __init__(self, options: ProfilesOptions, network: Network, setup: Setup) -> None:
-        loads, generation = options.loads, options.generation
-        if network.islanded and (generation.has_form or generation.scale != 1):
-            raise ValueError("in an island, droop shares out the load; leave `generation` out")
         own = network.own_profiles if options.own_profiles else None
-        start_s = options.start_day * DAY_S
-        if start_s and not own:
-            raise ValueError("start_day is for a network that runs its own profiles, as SimBench's")
-        if own and start_s >= own.duration_s:
-            raise ValueError(f"start_day: the profiles last {own.duration_s / DAY_S:g} days")
-
-        def following(series: Series, scale: float | Floats) -> Chunks:
-            return Chunks(lambda steps: series.at(start_s + steps * setup.period_s) * scale)
-
+        _refuse_unused(options, network, own)
+        self._period_s, self._start_s = setup.period_s, options.start_day * DAY_S
+        loads, generation, storage = options.loads, options.generation, options.storage
         scaling = network.generator_scaling if generation.keep_scaling else 1.0
         self._loads: Chunks = Profile(
             loads, network.load_names, "loads", setup, impedance=network.islanded
@@ -98,33 +91,60 @@ class Profiles:
         self._generation: Chunks = Profile(
             generation, network.names, "generation", setup, scaling=scaling
         )
-        lengths = [each.steps for each in (self._loads, self._generation) if each.steps]
-        self._has_gaps = bool(lengths)
+        self._storage: Chunks | None = None
         self._reactive_loads: Chunks | None = None
-        self._others = following(own.others, 1.0) if own and len(own.others.columns) else None
+        self._plants: Chunks | None = None
+        if storage != ProfileOptions():
+            names = network.storage_names
+            self._storage = Profile(storage, names, "storage", setup, lowest=-HIGHEST_IN_FILE)
+        given = (self._loads, self._generation, self._storage)
+        self._files = [each for each in given if each and each.steps]
         if own and not loads.has_form:
-            self._loads = following(own.loads, loads.scale)
-            self._reactive_loads = following(own.reactive_loads, loads.scale)
+            self._loads = self._following(own.loads, loads.scale)
+            self._reactive_loads = self._following(own.reactive_loads, loads.scale)
         if own and not generation.has_form:
-            self._generation = following(own.generation, generation.scale * scaling)
-        if own and (self._others or not (loads.has_form and generation.has_form)):
-            lengths.append(math.ceil(own.duration_s / setup.period_s - 1e-9))
-        self.steps = min(lengths, default=None)
+            self._generation = self._following(own.generation, generation.scale * scaling)
+        if own and network.storage_names and not storage.has_form:
+            self._storage = self._following(own.storage, storage.scale)
+        if own and len(own.plants.columns):
+            self._plants = self._following(own.plants, 1.0)
+        used = (self._loads, self._generation, self._storage, self._plants)
+        self.steps = min((each.steps for each in used if each and each.steps), default=None)
+
+    def _following(self, series: Series, scale: float | Floats) -> Chunks:
+        chunks = Chunks(lambda steps: series.at(self._start_s + steps * self._period_s) * scale)
+        chunks.steps = math.ceil(series.duration_s / self._period_s - 1e-9)
+        return chunks
 
     def at(self, step: int) -> Factors | None:
         """None in a gap of a file."""
-        loads, generation = self._loads.at(step), self._generation.at(step)
-        if self._has_gaps and np.isnan(loads.sum() + generation.sum()):
-            return None
-        reactive_loads = self._reactive_loads.at(step) if self._reactive_loads else None
-        others = self._others.at(step) if self._others else None
-        return Factors(loads, generation, reactive_loads, others)
+        for each in self._files:
+            if math.isnan(each.at(step).sum()):
+                return None
+        return Factors(
+            self._loads.at(step),
+            self._generation.at(step),
+            self._reactive_loads.at(step) if self._reactive_loads else None,
+            self._storage.at(step) if self._storage else None,
+            self._plants.at(step) if self._plants else None,
+        )
+
+
+def _refuse_unused(options: ProfilesOptions, network: Network, own: OwnProfiles | None) -> None:
+    if network.islanded and (options.generation.has_form or options.generation.scale != 1):
+        raise ValueError("in an island, droop shares out the load; leave `generation` out")
+    if options.storage != ProfileOptions() and not network.storage_names:
+        raise ValueError("the network has no storage in service; leave `storage` out")
+    if options.start_day and not own:
+        raise ValueError("start_day is for a network that runs its own profiles, as SimBench's do")
+    if own and options.start_day >= (days := own.loads.duration_s / DAY_S):
+        raise ValueError(f"start_day must be less than the {days:g} days that the profiles last")
 
 
 class Chunks:
     """Rows by step, which are made `length` at a time."""
 
-    steps: int | None = None  # after which a file's rows repeat
+    steps: int | None = None  # after which the rows repeat, if they do
 
     def __init__(self, make: Callable[[Ints], Floats2], length: int = CHUNK_STEPS) -> None:
         self._make, self._length = make, length
@@ -150,6 +170,7 @@ class Profile(Chunks):
         *,
         impedance: bool = False,
         scaling: float | Floats = 1.0,
+        lowest: float = LOWEST_IN_FILE,
     ) -> None:
         self._options, self._count, self._impedance = options, len(names), impedance
         self._key, self._period_s = [setup.seed, zlib.crc32(purpose.encode())], setup.period_s
@@ -157,7 +178,7 @@ class Profile(Chunks):
         length = options.redraw_every * max(1, CHUNK_STEPS // options.redraw_every)
         super().__init__(self._factors, length)
         self._day = lru_cache(2)(partial(_day, options.daily, self._key, self._count))
-        self._timeline = _read(options, names, setup.period_s) if options.profile else None
+        self._timeline = _read(options, names, setup.period_s, lowest) if options.profile else None
         self.steps = self._timeline.steps if self._timeline else None
         self._form: Callable[[np.ndarray], Floats2] = (
             self._timeline.at if self._timeline else self._daily if options.daily else self._random
@@ -207,7 +228,9 @@ def _day(kind: str | None, key: list[int], count: int, day: int) -> Floats2:
     return (shape * (1 + 0.05 * noise(1, 0.95) + 0.1 * noise(count, 0.9))).clip(0.05, 1)
 
 
-def _read(options: ProfileOptions, names: Sequence[str], period_s: float) -> Timeline:
+def _read(
+    options: ProfileOptions, names: Sequence[str], period_s: float, lowest: float
+) -> Timeline:
     assert options.profile
     wanted = [TIME, ("factor", *names[:1])]
     table = read_table(
@@ -227,7 +250,7 @@ def _read(options: ProfileOptions, names: Sequence[str], period_s: float) -> Tim
     hint = "these are factors on the network's own power, not watts or per cent"
     columns = {
         name: table.numbers(
-            str(name), unit="fraction", low=LOWEST_IN_FILE, high=20, missing=True, hint=hint
+            str(name), unit="fraction", low=lowest, high=HIGHEST_IN_FILE, missing=True, hint=hint
         )
         for name in set(found)
     }
