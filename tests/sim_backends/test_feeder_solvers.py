@@ -65,6 +65,13 @@ def solved(grid, command=COMMAND, factors=FACTORS):
     return grid.solve(command, factors, readings), readings
 
 
+def write_site(folder, network, **plant):
+    task = {"kind": "voltage_control", "network": network}
+    site = {"task": task, "plant": {"kind": "microgrid"} | plant, "learner": {"kind": "hold"}}
+    (folder / "site.yaml").write_text(yaml.safe_dump(site | {"period_s": 1}))
+    return folder / "site.yaml"
+
+
 def run_reference(net, **options):
     """pandapower's solution at `COMMAND` and `FACTORS`."""
     net.load["p_mw"] *= FACTORS.loads
@@ -208,6 +215,20 @@ def test_saved_tap_controllers_run_and_their_taps_are_state(net, tmp_path):
     assert grid.tap_moves == fresh.tap_moves == 0
 
 
+def test_taps_stay_through_a_trip_and_a_resume(net, build, loop_of, tmp_path):
+    control.DiscreteTapControl(net, 0, 0.99, 1.04)
+    build(net)
+    (tmp_path / "loads.csv").write_text("time_s,factor\n0,5\n1,1\n2,1\n3,1\n")
+    plant = {"loads": {"profile": "loads.csv"}, "trips": [{"dg": "DG01", "from_s": 2}]}
+    site = write_site(tmp_path, "net", **plant)
+    unbroken, resumed = (loop_of(site).parts.plant for _ in range(2))
+    for _ in range(3):
+        unbroken.read()
+    resumed.restore(copy.deepcopy(unbroken.state()))
+    np.testing.assert_array_equal(resumed.read()[1], unbroken.read()[1])
+    assert resumed.live.grid.state[0, 0] == 0 and resumed.tap_moves == 1
+
+
 @pytest.mark.parametrize(
     ("key", "value", "message"),
     [("vm_lower_pu", 99, "controller 0, vm_lower_pu"), ("element_index", 7, "no trafo 7")],
@@ -223,6 +244,11 @@ def test_a_pickle_is_named_and_not_opened(tmp_path, name):
     (tmp_path / name).write_bytes(pickle.dumps({"bus": []}, protocol=2))
     with pytest.raises(InputError, match="this is a pickle"):
         open_network(tmp_path / name)
+
+
+def test_a_name_always_means_the_same_network():
+    first, second = (open_network("create_kerber_landnetz_kabel_1") for _ in range(2))
+    pd.testing.assert_frame_equal(first.line, second.line)
 
 
 def factors_of(network, step=0, period_s=900, **plant):
@@ -279,10 +305,7 @@ def test_a_missing_profile_is_refused(with_profiles, build):
 def test_check_names_the_solver_of_a_saved_network_with_profiles(with_profiles, tmp_path):
     depend_on_voltage(with_profiles)
     pp.to_json(with_profiles, tmp_path / "net.json")
-    task = {"kind": "voltage_control", "network": "net.json"}
-    site = {"task": task, "plant": {"kind": "microgrid"}, "learner": {"kind": "hold"}}
-    (tmp_path / "site.yaml").write_text(yaml.safe_dump(site | {"period_s": 60}))
-    results = check(tmp_path / "site.yaml")
+    results = check(write_site(tmp_path, "net.json"))
     said = " ".join(results.notes)
     assert results.figures["solver"] == "pandapower" and not results.figures["problems"]
     assert "not cover: voltage-dependent loads" in said and "1 days of profiles" in said

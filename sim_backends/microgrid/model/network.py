@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import networkx as nx
 import numpy as np
@@ -94,6 +94,9 @@ class SwitchedNetwork(ABC):
     @abstractmethod
     def bus_voltages(self) -> Floats:
         """At the last solution, for each of `Network.bus_numbers`; NaN where a bus is dead."""
+
+    def take_over(self, before: Self) -> None:  # noqa: B027
+        """Keep what a switching leaves as it was: the positions of the taps."""
 
     def loading(self) -> Loading:
         """At the last solution."""

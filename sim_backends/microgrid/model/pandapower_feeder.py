@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy import sparse
@@ -60,6 +60,9 @@ class PandapowerFeeder(SwitchedNetwork):
         readings[VOLTAGE] = self._magnitudes()[case.generators.rows]
         readings[:, ~case.inverters["connected"]] = np.nan
         return self._losses_w()
+
+    def take_over(self, before: Self) -> None:
+        self.state[:] = before.state
 
     def _run(
         self, factors: Factors, active_w: Floats, reactive_var: Floats, *, move_taps: bool = False

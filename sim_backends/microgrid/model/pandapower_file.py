@@ -2,12 +2,12 @@
 
 import inspect
 import json
+import random
 import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING
 
 from wakegrid.controller import InputError
@@ -54,7 +54,7 @@ def open_network(source: Path | str) -> pandapowerNet:
         if isinstance(source, str) and SIMBENCH_CODE.fullmatch(source):
             return _simbench(source)
         if isinstance(source, str):
-            return _built_in(require("pandapower.networks", "grid"), source)
+            return _built_in(source)
         _refuse_other_formats(source)
         with open_text(source, MAX_BYTES) as file:
             text = file.read()
@@ -121,7 +121,9 @@ def _simbench(code: str) -> pandapowerNet:
     return simbench.get_simbench_net(code)
 
 
-def _built_in(networks: ModuleType, name: str) -> pandapowerNet:
+def built_in_networks() -> dict[str, Callable[[], pandapowerNet]]:
+    """Those of pandapower's that need no arguments, by name."""
+    networks = require("pandapower.networks", "grid")
     makers: dict[str, Callable[[], pandapowerNet]] = {
         key: maker
         for key, maker in vars(networks).items()
@@ -133,12 +135,21 @@ def _built_in(networks: ModuleType, name: str) -> pandapowerNet:
         )
     }
     makers["cigre_mv"] = lambda: networks.create_cigre_network_mv(with_der="pv_wind")
-    if name not in makers:
+    return makers
+
+
+def _built_in(name: str) -> pandapowerNet:
+    if name not in (makers := built_in_networks()):
         raise InputError(
             f"{name}: not a .yaml or .json file, a SimBench code or a pandapower network; "
             f"{suggest(name, makers)}"
         )
-    return makers[name]()
+    drawn = random.getstate()
+    random.seed(0)  # Kerber's networks draw their cables, and a name must always mean one network
+    try:
+        return makers[name]()
+    finally:
+        random.setstate(drawn)
 
 
 def _screen(node: object, path: Path) -> None:

@@ -23,8 +23,8 @@ class MicrogridPlant(Saved, Simulator, hooks.Reset, hooks.Steps, hooks.Glance, R
     class Options(ScenarioOptions):
         pass
 
-    saved = ("step", "setpoints", "recent", "losses_w", "solved", "diverged", "audit")
-    added = ("audit",)
+    saved = ("step", "setpoints", "recent", "losses_w", "solved", "diverged", "audit", "tap_moves")
+    added = ("audit", "tap_moves")
 
     def __init__(self, options: Options, setup: Setup) -> None:
         self.scenario = scenario = Scenario(options, setup)
@@ -34,7 +34,7 @@ class MicrogridPlant(Saved, Simulator, hooks.Reset, hooks.Steps, hooks.Glance, R
         self.setpoints = setup.task.command.neutral.copy()
         self.recent = np.zeros((min(REPLAY_STEPS, REPLAY_VALUES // count), count))
         self.step, self.losses_w, self.solved, self.diverged = 0, 0.0, 0, 0
-        self.audit = Audit(scenario)
+        self.audit, self.tap_moves = Audit(scenario), 0.0
         if hooks.offers(self._task, CountsBuses):
             self._task.leave_buses_to_plant()
 
@@ -46,7 +46,8 @@ class MicrogridPlant(Saved, Simulator, hooks.Reset, hooks.Steps, hooks.Glance, R
         if live.diverged:
             self.diverged += 1
             self._setup.log.warning("power_flow_diverged", step=step)
-        elif not math.isnan(live.losses_w):
+        elif live.grid and not math.isnan(live.losses_w):
+            self.tap_moves += live.grid.tap_moves
             self.losses_w += live.losses_w
             self.solved += 1
         self.step = step + 1
@@ -79,9 +80,13 @@ class MicrogridPlant(Saved, Simulator, hooks.Reset, hooks.Steps, hooks.Glance, R
         results.figures |= {"buses": buses, "known_buses": buses}
         results.figures["mean_losses_w"] = self.losses_w / max(self.solved, 1)
         results.figures["diverged_steps"] = self.diverged
+        if self.scenario.network.slow:  # no other network has tap controllers
+            results.figures["tap_moves"] = self.tap_moves
         results.notes += self._notes()
         if self.step:
-            baselines.report(results, self.scenario, self.recent, self.step, slow=False)
+            baselines.report(
+                results, self.scenario, self.recent, self.step, slow=self.scenario.network.slow
+            )
 
     def _notes(self) -> Iterator[str]:
         totals, options = self.audit.tally().totals, self.scenario.options

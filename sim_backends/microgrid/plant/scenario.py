@@ -56,11 +56,13 @@ class Playback:
         scenario = self.scenario
         switching, self.stuck = scenario.events.at(step * scenario.setup.period_s)
         if switching != self._switching:
-            self._switching = switching
+            self._switching, before = switching, self.grid
             try:
                 self.grid = scenario.network.switched(switching)
             except ValueError:  # what is left has no source, or no solution
                 self.grid = None
+            if self.grid and before:
+                self.grid.take_over(before)
         factors = scenario.profiles.at(step)
         return (self.grid, factors) if self.grid and factors else None
 
