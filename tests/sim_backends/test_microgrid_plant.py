@@ -40,6 +40,7 @@ def grid(tmp_path, loop_of, monkeypatch):
     """The loop of a small island, or with `generators` of case33bw, around these plant options."""
     monkeypatch.setattr(feeder, "open_network", lambda source: copy.deepcopy(opened(source)))
     monkeypatch.setattr(baselines, "MOST_OPTIMA", 2)
+    monkeypatch.setattr(baselines, "SLOW_OPTIMA", 1)
     (tmp_path / "island.yaml").write_text(yaml.safe_dump(ISLAND))
 
     def build(task=None, learner="hold", period_s=60, **plant):
@@ -83,6 +84,21 @@ def test_a_tie_closes_for_its_span_and_a_meter_reads_its_bus(grid):
         pp.runpp(net, numba=False)
         assert found[step, -1, meter.agent] == pytest.approx(net.res_bus.vm_pu[17], abs=1e-7)
     assert np.isnan(found[:, -1, 1 - meter.agent]).all()
+
+
+def test_a_tie_beside_a_closed_line_closes_by_its_switch_in_pandapower_too(grid, tmp_path):
+    net = pp.create_empty_network()
+    pp.create_ext_grid(net, pp.create_buses(net, 2, 0.4)[0])
+    pp.create_lines(net, [0, 0], [1, 1], 0.5, "NAYY 4x50 SE")
+    pp.create_switch(net, 1, 1, "l", closed=False)
+    pp.create_load(net, 1, 0.04, const_z_p_percent=100)
+    pp.to_json(net, tmp_path / "net.json")
+    task = {"network": "net.json", "generators": [{"bus": 1, "p_mw": 0, "sn_mva": 0.01}]}
+    figures = reported(grid(task, ties=[{"line": "0-1", "from_s": 60}]), 2).figures
+    pp.runpp(net, numba=False)
+    assert figures["solver"] == "pandapower" and figures["all_in_band_pct"] == 50
+    for each in (figures, figures["baselines"]["hold"]):
+        assert each["highest_line_loading_pct"] == pytest.approx(net.res_line.loading_percent[0])
 
 
 def test_bad_events_are_refused_together(grid):

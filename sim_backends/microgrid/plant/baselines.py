@@ -15,6 +15,7 @@ OPTIMUM_WORK, MOST_OPTIMA = 5e5, 48  # samples times DGs squared; samples
 WARM_UP_STEPS = 300  # for a law to settle before it is scored, once it can have crossed its range
 MOST_READINGS = 10_000_000  # of one replay, which are held at once
 SLOW_STEPS, SLOW_WARM_UP_STEPS, SLOW_OPTIMA = 96, 24, 3  # where pandapower solves each step
+SLOW_OPTIMUM_WORK = 150  # samples times DGs, as there each slope may take a power flow
 # These add up, or compare, consecutive steps, and say nothing of a sample.
 _UNSAMPLED = (
     "minutes_out_of_band",
@@ -33,12 +34,12 @@ def rivals(task: VoltageTask) -> dict[str, Callable[[Step], Floats]]:
     return {"integrator" if task.network.islanded else "volt_var": task.baseline()}
 
 
-def report(results: Results, scenario: Scenario, ring: Floats2, stop: int, *, slow: bool) -> None:
+def report(results: Results, scenario: Scenario, ring: Floats2, stop: int) -> None:
     """`ring` has the set-points that were in force in the steps before `stop`."""
-    task, kept = scenario.task, max(0, stop - len(ring))
+    task, slow, kept = scenario.task, scenario.network.slow, max(0, stop - len(ring))
     most = SLOW_STEPS if slow else max(1, MOST_READINGS // (len(scenario.signals) * ring.shape[1]))
     steps = range(max(kept, stop - most), stop)
-    warmed = range(max(0, steps.start - _warm_up_steps(scenario, slow=slow)), stop)
+    warmed = range(max(0, steps.start - _warm_up_steps(scenario)), stop)
 
     def in_force(step: int) -> Floats:
         return ring[max(step, kept) % len(ring)]
@@ -59,18 +60,25 @@ def report(results: Results, scenario: Scenario, ring: Floats2, stop: int, *, sl
         f"The last {len(steps):,} steps, replayed with the same loads, events, noise and delay, "
         "and scored on the true voltages."
     )
-    most = min(int(OPTIMUM_WORK / len(task.agents) ** 2), SLOW_OPTIMA if slow else MOST_OPTIMA)
-    if sampled := _spaced(steps, most):
+    if sampled := _spaced(steps, _optima(scenario)):
         scores |= _beside_the_optimum(scenario, sampled, in_force)
         caption += f" The sampled rows cover {len(sampled)} of them."
     results.figures["baselines"] = scores
     results.tables.append(table("Baselines", scores, caption))
 
 
-def _warm_up_steps(scenario: Scenario, *, slow: bool) -> int:
-    limits, settling = scenario.task.command, SLOW_WARM_UP_STEPS if slow else WARM_UP_STEPS
+def _warm_up_steps(scenario: Scenario) -> int:
+    limits = scenario.task.command
+    settling = SLOW_WARM_UP_STEPS if scenario.network.slow else WARM_UP_STEPS
     crossing = np.max((limits.high - limits.low) / (limits.rate_per_s * scenario.setup.period_s))
     return settling + math.ceil(min(crossing + scenario.options.delay_steps, 4 * settling))
+
+
+def _optima(scenario: Scenario) -> int:
+    count = len(scenario.task.agents)
+    if scenario.network.slow:
+        return min(SLOW_OPTIMUM_WORK // count, SLOW_OPTIMA)
+    return min(int(OPTIMUM_WORK / count**2), MOST_OPTIMA)
 
 
 def _spaced(steps: range, most: int) -> range:

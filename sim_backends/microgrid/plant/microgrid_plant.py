@@ -84,9 +84,7 @@ class MicrogridPlant(Saved, Simulator, hooks.Reset, hooks.Steps, hooks.Glance, R
             results.figures["tap_moves"] = self.tap_moves
         results.notes += self._notes()
         if self.step:
-            baselines.report(
-                results, self.scenario, self.recent, self.step, slow=self.scenario.network.slow
-            )
+            baselines.report(results, self.scenario, self.recent, self.step)
 
     def _notes(self) -> Iterator[str]:
         totals, options = self.audit.tally().totals, self.scenario.options
