@@ -3,6 +3,7 @@
 import copy
 import json
 import pickle
+import random
 from functools import cache
 
 import numpy as np
@@ -11,10 +12,10 @@ import pandas as pd
 import pytest
 import yaml
 from pandapower import control
-from pandapower.timeseries import DFData
+from pandapower.timeseries import DFData, OutputWriter
 
 from wakegrid.controller import InputError, Setup, check
-from wakegrid.sim_backends.microgrid.model import feeder
+from wakegrid.sim_backends.microgrid.model import feeder, pandapower_file
 from wakegrid.sim_backends.microgrid.model.network import ACTIVE, REACTIVE, Factors, Switching
 from wakegrid.sim_backends.microgrid.model.pandapower_file import open_network
 from wakegrid.sim_backends.microgrid.plant.profiles import Profiles, ProfilesOptions
@@ -182,6 +183,15 @@ def test_reactive_limits_are_enforced_on_request_and_otherwise_named(net, build)
     np.testing.assert_allclose(grid.bus_voltages(), net.res_bus.vm_pu, atol=1e-7)
 
 
+def test_a_dg_reads_what_its_capability_curve_lets_it_give(net, build):
+    curve = {"p_mw": [0.0, 1.0], "q_min_mvar": [-0.2, -0.1], "q_max_mvar": [0.2, 0.1]}
+    net["q_capability_curve_table"] = pd.DataFrame({"id_q_capability_curve": 0} | curve)
+    net.sgen["id_q_capability_characteristic"], net.sgen["curve_style"] = 0, "straightLineYValues"
+    control.util.auxiliary.create_q_capability_characteristics_object(net)
+    _, readings = solved(build(net, enforce_q_lims=True).switched())
+    assert readings[REACTIVE] == pytest.approx([1.1e5, -1.6e5])
+
+
 def test_a_tap_without_a_type_is_named_and_applied_on_request(net, build):
     typed = solved(build(net).switched())[1]
     net.trafo["tap_changer_type"] = None
@@ -196,6 +206,7 @@ def test_saved_tap_controllers_run_and_their_taps_are_state(net, tmp_path):
     control.ContinuousTapControl(net, net.trafo3w.index, 0.98, side="mv", element="trafo3w")
     control.SplineCharacteristic(net, [0, 1, 2], [1, 2, 3])
     reference = copy.deepcopy(net)
+    OutputWriter(net)
     control.ConstControl(
         net, "load", "p_mw", net.load.index, data_source=DFData(net.load[["p_mw"]])
     )
@@ -246,9 +257,24 @@ def test_a_pickle_is_named_and_not_opened(tmp_path, name):
         open_network(tmp_path / name)
 
 
-def test_a_name_always_means_the_same_network():
-    first, second = (open_network("create_kerber_landnetz_kabel_1") for _ in range(2))
-    pd.testing.assert_frame_equal(first.line, second.line)
+def test_a_name_means_one_network_even_if_pandapower_draws_it(monkeypatch):
+    monkeypatch.setattr(pandapower_file, "built_in_networks", lambda: {"drawn": random.random})
+    before = random.getstate()
+    assert open_network("drawn") == open_network("drawn") and random.getstate() == before
+
+
+def test_a_solution_far_from_the_last_is_found(build):
+    """From near the most that a chain can import to a large export, in one step."""
+    net = pp.create_empty_network()
+    buses = pp.create_buses(net, 9, 20.0)
+    pp.create_ext_grid(net, 0)
+    pp.create_lines_from_parameters(net, buses[:-1], buses[1:], 1.0, 1.0, 6.0, 0.0, 9.0)
+    pp.create_gens(net, buses[2::2], 0.0)
+    pp.create_sgens(net, [8, 8], 14.0, sn_mva=20.0)
+    pp.create_load(net, 8, 18.0)
+    losses_w, _ = solved(build(net).switched(), np.zeros(2), Factors(np.ones(1), np.ones(2)))
+    pp.runpp(net, numba=False)
+    assert losses_w == pytest.approx(1e6 * net.res_line.pl_mw.sum())
 
 
 def factors_of(network, step=0, period_s=900, **plant):

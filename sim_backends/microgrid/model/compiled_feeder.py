@@ -25,6 +25,8 @@ from wakegrid.sim_backends.microgrid.model.pandapower_case import Case
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+STAGES = 10  # ours
+
 
 class Injection(Record):
     """What an element gives the network at a factor of 1, per unit; nothing if it is dead."""
@@ -91,12 +93,23 @@ class CompiledFeeder(SwitchedNetwork):
         case = self._case
         self.curtailed_w = dispatch(case.inverters, command, factors.generation, readings)
         self._inject(factors, readings)
-        if not self.flow.solve():
+        if not (self.flow.solve() or self._approach()):
             readings[:] = np.nan
             return math.nan
         states = self.flow.solution
         losses = _read(states, self._fixed, case.inverters, case.generators.rows, readings)
         return losses * case.base_va
+
+    def _approach(self) -> bool:
+        """Newton's method can miss a solution that is far from the last, so go there in stages."""
+        nodes, last, before = self.flow.nodes, self.flow.solution, self.state.copy()
+        active = np.linspace(last["p"], nodes["p_set"], STAGES + 1)[1:]
+        reactive = np.linspace(last["q"], nodes["q_set"], STAGES + 1)[1:]
+        for nodes["p_set"], nodes["q_set"] in zip(active, reactive, strict=True):
+            if not self.flow.solve():
+                self.state[:] = before
+                return False
+        return True
 
     def bus_voltages(self) -> Floats:
         return _bus_voltages(self.flow.solution, self._case.buses.rows, self._unless_dead)

@@ -1,11 +1,15 @@
 """What a run says about the parts of a pandapower network that it does not take at face value."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from wakegrid.sim_backends.microgrid.model.own_profiles import DAY_S, name_profiles
 from wakegrid.sim_backends.microgrid.model.pandapower_case import Elements
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 def element_notes(elements: Elements) -> Iterator[str]:
@@ -40,13 +44,19 @@ def element_notes(elements: Elements) -> Iterator[str]:
             "goes on around the clock, as in pandapower, unless the plant has `storage`; "
             "storage: {scale: 0} stops it."
         )
-    limits = elements.plants["gen"].reindex(columns=["min_q_mvar", "max_q_mvar"])
-    limited = np.isfinite(limits.to_numpy(float)).any(axis=1).sum()
-    if limited and not elements.net.user_pf_options.get("enforce_q_lims"):
+    enforced = elements.net.user_pf_options.get("enforce_q_lims")
+    if not enforced and (limited := _with_reactive_limits(elements.plants["gen"])):
         yield (
             f"The reactive limits of {limited:,} gen are not enforced, as pandapower does not by "
             "default; task.enforce_q_lims: true enforces them."
         )
+    if enforced and (limited := _with_reactive_limits(generators)):
+        yield f"The reactive limits that are saved for {_count(limited, 'DG')} cut the commands."
+
+
+def _with_reactive_limits(table: DataFrame) -> int:
+    limits = table.reindex(columns=["min_q_mvar", "max_q_mvar", "id_q_capability_characteristic"])
+    return int(limits.notna().any(axis=1).sum())
 
 
 def _count(number: int | np.integer, thing: str) -> str:

@@ -5,9 +5,10 @@ its version. A node is a row of its admittance matrix: buses that closed switche
 """
 
 import copy
+import logging
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -127,7 +128,7 @@ class Case:
         try:
             # A tap that hunts is left where it stopped, which is a solution too.
             with (
-                warnings.catch_warnings(action="ignore"),
+                quietly(),
                 suppress(auxiliary.ControllerNotConverged),
             ):
                 run(self.net, numba=False, lightsim2grid=False, max_iteration=MAX_ITERATIONS)
@@ -157,6 +158,19 @@ class Case:
             moves[each.rows] * each.live[:, None] for each in (self.generators, self.buses)
         )
         return Sensitivity(at_generators, own, at_generators, at_buses)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """pandapower would repeat its warnings at every step."""
+    logger = logging.getLogger("pandapower")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def _switched(net: pandapowerNet, switching: Switching) -> pandapowerNet:

@@ -19,7 +19,7 @@ from wakegrid.sim_backends.microgrid.model.network import (
     Sensitivity,
     SwitchedNetwork,
 )
-from wakegrid.sim_backends.microgrid.model.pandapower_case import Case
+from wakegrid.sim_backends.microgrid.model.pandapower_case import Case, quietly
 from wakegrid.sim_backends.microgrid.model.solver_choice import has_more_unknowns
 from wakegrid.sim_backends.microgrid.model.taps import TRANSFORMERS
 
@@ -54,9 +54,7 @@ class PandapowerFeeder(SwitchedNetwork):
         self._solved_at, taps = point, self._taps()
         self.tap_moves = float(np.nansum(np.abs(taps - self.state[0])))
         self.state[0] = taps
-        # pandapower may have cut an output to the DG's own saved limits.
-        outputs = net.res_sgen[["p_mw", "q_mvar"]].to_numpy(float)[self._rows]
-        readings[[ACTIVE, REACTIVE]] = 1e6 * outputs.T
+        readings[[ACTIVE, REACTIVE]] = self._outputs()
         readings[VOLTAGE] = self._magnitudes()[case.generators.rows]
         readings[:, ~case.inverters["connected"]] = np.nan
         return self._losses_w()
@@ -88,6 +86,22 @@ class PandapowerFeeder(SwitchedNetwork):
 
     def _magnitudes(self) -> Floats:
         return np.abs(self._case.matrices["V"])
+
+    def _outputs(self) -> Floats2:
+        """The DGs' watts and vars, which pandapower may have cut to their own saved limits."""
+        from pandapower.build_gen import _calculate_qmin_qmax_from_q_capability_characteristics
+
+        net = self._case.net
+        results = net.res_sgen[["p_mw", "q_mvar"]].copy()
+        if net.user_pf_options.get("enforce_q_lims") and "q_capability_characteristic" in net:
+            with quietly():  # pandapower solves with these curves, but its results lack them
+                limits = _calculate_qmin_qmax_from_q_capability_characteristics(net, "sgen")
+            if limits is not None:
+                asked = net.sgen.q_mvar[limits.index]
+                results.loc[limits.index, "q_mvar"] = asked.clip(
+                    limits.min_q_mvar, limits.max_q_mvar
+                )
+        return 1e6 * results.to_numpy(float)[self._rows].T
 
     def _losses_w(self) -> float:
         net = self._case.net

@@ -59,7 +59,10 @@ def open_network(source: Path | str) -> pandapowerNet:
         with open_text(source, MAX_BYTES) as file:
             text = file.read()
         try:
-            _screen(json.loads(text), source)
+            data = json.loads(text)
+            if _drop_output_writer(data):
+                text = json.dumps(data)
+            _screen(data, source)
             net = pandapower.from_json_string(text, convert=True)
         except InputError:
             raise
@@ -150,6 +153,12 @@ def _built_in(name: str) -> pandapowerNet:
         return makers[name]()
     finally:
         random.setstate(drawn)
+
+
+def _drop_output_writer(data: object) -> bool:
+    """pandapower's time series leave one in a network, and it has no part in a power flow."""
+    tables = data.get("_object") if isinstance(data, dict) else None
+    return isinstance(tables, dict) and tables.pop("output_writer", None) is not None
 
 
 def _screen(node: object, path: Path) -> None:

@@ -99,6 +99,12 @@ def _prepare_tap(net: pandapowerNet, settings: _Settings, where: str) -> Iterato
     table["tap_pos"] = table.tap_pos.astype(float)
     if np.isnan(table.tap_pos[index]):
         table.loc[index, "tap_pos"] = table.tap_neutral[index]
+    step_pu = abs(table.tap_step_percent[index]) / 100
+    if isinstance(settings, _Discrete) and settings.vm_upper_pu - settings.vm_lower_pu < step_pu:
+        yield (
+            f"The controller of {name} has a band narrower than a step of the tap. Where the tap "
+            "hunts, the step is slow and keeps the last position tried."
+        )
     if _lacks_type(table)[index]:
         _assume_ratio(table, table.index == index)
         yield f"A controller moves the tap of {name}, so its missing tap_changer_type is Ratio."
