@@ -5,130 +5,132 @@ arithmetic. There is no pivoting between blocks: a power-flow Jacobian does not 
 """
 
 import heapq
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wakegrid.controller import Floats2, Ints
 from wakegrid.controller.numerics import Record, Records, inline
+from wakegrid.sim_backends.microgrid.model.matrix2 import Blocks, get, inverse, put, subtract, times
 
 if TYPE_CHECKING:
     Index = int
 else:
     Index = np.uint32  # unsigned, which spares numba the check for a negative index
 
-Matrix2 = tuple[float, float, float, float]  # by rows
-
 
 class Pivot(Record):
     node: Index
-    first: Index  # its span of `links`
-    stop: Index
+    first: Index  # of its links
+    degree: Index  # how many links it has
+    first_update: Index  # it has degree² of them
 
 
 class Coupling(Record):
     """Between a pivot and a node that is eliminated after it."""
 
-    node: Index
-    lower: Index  # the block in that node's row and the pivot's column
-    upper: Index
+    pivot: Index
+    later: Index
+
+
+class Update(Record):
+    block: Index  # one that elimination changes
 
 
 Pivots = Records[Pivot]
 Links = Records[Coupling]
+Updates = Records[Update]
 
 
 class Pattern:
-    """Block k is node k's diagonal. Nodes are eliminated fewest neighbours first, `last` last."""
+    """Block k is node k's diagonal. Each link's lower block follows, then each one's upper."""
 
-    def __init__(self, count: int, edges: Iterable[tuple[int, int]], last: Collection[int]) -> None:
-        neighbours: list[set[int]] = [set() for _ in range(count)]
-        for a, b in edges:
-            if a != b:
-                neighbours[a].add(b)
-                neighbours[b].add(a)
-        self._places = {(node, node): node for node in range(count)}
-        queue = [(node in last, len(near), node) for node, near in enumerate(neighbours)]
-        heapq.heapify(queue)
-        pivots, links, updates, done = [], list[tuple[int, int, int]](), list[int](), set()
-        while queue:
-            _, degree, node = heapq.heappop(queue)
-            if node in done or degree != len(neighbours[node]):
-                continue
-            done.add(node)
-            later = sorted(neighbours[node])
-            pivots.append((node, len(links), len(links) + len(later)))
-            links += [(other, self.place(other, node), self.place(node, other)) for other in later]
-            updates += [self.place(row, column) for row in later for column in later]
-            for other in later:
-                neighbours[other].update(later)
-                neighbours[other] -= {other, node}
-                heapq.heappush(queue, (other in last, len(neighbours[other]), other))
-        self.pivots: Pivots = np.array(pivots, Pivot.dtype)
-        self.links: Links = np.array(links, Coupling.dtype)
-        self.updates: Ints = np.array(updates, np.int64)  # the blocks that elimination changes
-        self.size = len(self._places)
-
-    def place(self, row: int, column: int) -> int:
-        return self._places.setdefault((row, column), len(self._places))
+    def __init__(self, count: int, edges: Iterable[tuple[int, int]]) -> None:
+        order = _elimination_order(count, edges)
+        pairs = [(node, other) for node, later in order.items() for other in later]
+        blocks = [(node, node) for node in range(count)] + [(b, a) for a, b in pairs] + pairs
+        self.places = places = {pair: place for place, pair in enumerate(blocks)}
+        sizes = np.array([len(later) for later in order.values()])
+        self.pivots = Pivot.array(count, node=list(order), degree=sizes)
+        self.pivots["first"] = np.cumsum(sizes) - sizes
+        self.pivots["first_update"] = np.cumsum(sizes**2) - sizes**2
+        self.links: Links = np.array(pairs, Coupling.dtype)
+        changed = [places[a, b] for later in order.values() for b in later for a in later]
+        self.updates = Update.array(len(changed), block=changed)
 
 
-@inline
-def _get(blocks: Floats2, at: int) -> Matrix2:
-    a, b, c, d = blocks[at]
-    return a, b, c, d
+def _elimination_order(count: int, edges: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
+    """Each node with its neighbours that come later. Those with the fewest go first.
 
-
-@inline
-def add(blocks: Floats2, at: int, block: Matrix2, sign: float) -> None:
-    (a, b, c, d), (e, f, g, h) = _get(blocks, at), block
-    put(blocks, at, (a + sign * e, b + sign * f, c + sign * g, d + sign * h))
+    A pivot's depth is the longest chain of pivots that it must wait for. The processor overlaps
+    pivots of equal depth, so depths are kept low, and equal ones come together.
+    """
+    neighbours: list[set[int]] = [set() for _ in range(count)]
+    for a, b in edges:
+        if a != b:
+            neighbours[a].add(b)
+            neighbours[b].add(a)
+    queue = [(len(near), 0, node) for node, near in enumerate(neighbours)]
+    heapq.heapify(queue)
+    found, depth = dict[int, list[int]](), [0] * count
+    while queue:
+        degree, waits, node = heapq.heappop(queue)
+        if node in found or (degree, waits) != (len(neighbours[node]), depth[node]):
+            continue
+        later = found[node] = sorted(neighbours[node])
+        for other in later:
+            neighbours[other].update(later)
+            neighbours[other] -= {other, node}
+            depth[other] = max(depth[other], depth[node] + 1)
+            heapq.heappush(queue, (len(neighbours[other]), depth[other], other))
+    return dict(sorted(found.items(), key=lambda each: depth[each[0]]))
 
 
 @inline
-def put(blocks: Floats2, at: int, block: Matrix2) -> None:
-    blocks[at, 0], blocks[at, 1], blocks[at, 2], blocks[at, 3] = block
+def _eliminate(
+    pivot: Pivot,
+    degree: int,
+    links: Links,
+    updates: Updates,
+    blocks: Blocks,
+    sides: Blocks,
+    fresh: bool,
+) -> None:
+    node, first, first_update = pivot.node, pivot.first, pivot.first_update
+    lowers, uppers = len(sides) + first, len(sides) + len(links) + first
+    scale = get(blocks, node)
+    if fresh:
+        scale = inverse(scale)
+        put(blocks, node, scale)
+        for column in range(degree):
+            upper = times(scale, get(blocks, uppers + column))
+            put(blocks, uppers + column, upper)
+            for row in range(degree):
+                changed = updates[first_update + column * degree + row].block
+                subtract(blocks, changed, times(get(blocks, lowers + row), upper))
+    side = times(scale, get(sides, node))
+    put(sides, node, side)
+    for row in range(degree):
+        subtract(sides, links[first + row].later, times(get(blocks, lowers + row), side))
 
 
 @inline
-def _times(left: Matrix2, right: Matrix2) -> Matrix2:
-    (a, b, c, d), (e, f, g, h) = left, right
-    return a * e + b * g, a * f + b * h, c * e + d * g, c * f + d * h
+def solve(
+    pivots: Pivots, links: Links, updates: Updates, blocks: Blocks, sides: Blocks, fresh: bool
+) -> None:
+    """From two right-hand sides, the columns of `sides`, to their solutions, in place.
 
-
-@inline
-def factor(pivots: Pivots, links: Links, updates: Ints, blocks: Floats2) -> None:
-    """In place. A diagonal block is left inverted."""
-    update = 0
+    `fresh` blocks are factored on the way, to L·U with ones on U's diagonal, and L's is left
+    inverted. Otherwise they hold those factors already.
+    """
     for pivot in pivots:
-        a, b, c, d = _get(blocks, pivot.node)
-        scale = 1 / (a * d - b * c)
-        inverse = (d * scale, -b * scale, -c * scale, a * scale)
-        put(blocks, pivot.node, inverse)
-        for row in range(pivot.first, pivot.stop):
-            lower = _times(_get(blocks, links[row].lower), inverse)
-            put(blocks, links[row].lower, lower)
-            for column in range(pivot.first, pivot.stop):
-                add(blocks, updates[update], _times(lower, _get(blocks, links[column].upper)), -1.0)
-                update += 1
-
-
-@inline
-def substitute(pivots: Pivots, links: Links, blocks: Floats2, x: Floats2) -> None:
-    """From a right-hand side, a vector of two for each node, to the solution, in place."""
-    for pivot in pivots:
-        u, v = x[pivot.node]
-        for link in range(pivot.first, pivot.stop):
-            (a, b, c, d), node = _get(blocks, links[link].lower), links[link].node
-            x[node, 0] -= a * u + b * v
-            x[node, 1] -= c * u + d * v
-    for place in range(len(pivots) - 1, -1, -1):
-        pivot = pivots[place]
-        u, v = x[pivot.node]
-        for link in range(pivot.first, pivot.stop):
-            (a, b, c, d), (s, t) = _get(blocks, links[link].upper), x[links[link].node]
-            u -= a * s + b * t
-            v -= c * s + d * t
-        a, b, c, d = _get(blocks, pivot.node)
-        x[pivot.node, 0], x[pivot.node, 1] = a * u + b * v, c * u + d * v
+        # Nearly every pivot has one link or two. With that number as a constant, no loop is left.
+        if pivot.degree == 1:
+            _eliminate(pivot, 1, links, updates, blocks, sides, fresh)
+        elif pivot.degree == 2:
+            _eliminate(pivot, 2, links, updates, blocks, sides, fresh)
+        else:
+            _eliminate(pivot, int(pivot.degree), links, updates, blocks, sides, fresh)
+    for place in range(len(links) - 1, -1, -1):
+        link, upper = links[Index(place)], get(blocks, len(sides) + len(links) + place)
+        subtract(sides, link.pivot, times(upper, get(sides, link.later)))

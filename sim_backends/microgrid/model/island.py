@@ -18,7 +18,9 @@ from wakegrid.controller import Floats, Floats2, InputError, Ints, Options
 from wakegrid.controller.api.options import validate
 from wakegrid.controller.api.setup import numbered
 from wakegrid.controller.inputs.yaml_file import Document, read_yaml
+from wakegrid.controller.numerics import Record, Records, jit_in_place
 from wakegrid.sim_backends.microgrid.model import network, power_flow as pf
+from wakegrid.sim_backends.microgrid.model.droop import Source
 from wakegrid.sim_backends.microgrid.model.network import (
     AS_SAVED,
     Factors,
@@ -160,8 +162,14 @@ def _fed(buses: nx.Graph, sources: list[int]) -> dict[int, int]:
     return {bus: first for part in parts for first in [min(part)] for bus in part}
 
 
+class _BusLoad(Record):
+    node: int
+    g: float
+    b: float
+
+
 class SwitchedIsland(SwitchedNetwork):
-    """Nodes are the energised buses, then the sources of the DGs in service."""
+    """Its nodes are the energised buses, and its sources the DGs in service."""
 
     def __init__(self, island: Island, switching: Switching) -> None:
         lines_out, generators_out = switching.lines_out, switching.generators_out
@@ -171,78 +179,114 @@ class SwitchedIsland(SwitchedNetwork):
             [index for index in range(self._count) if index not in generators_out], dtype=int
         )
         generators = [file.generators[index] for index in self._on]
+        if not generators:
+            raise ValueError("no DG is in service")
         lines = [line for index, line in enumerate(file.lines) if index not in lines_out]
         buses = nx.Graph((line.from_bus, line.to_bus) for line in lines)
         feeding = [each.bus for each in generators]
         buses.add_nodes_from(feeding)
         fed = _fed(buses, feeding)
         node = {bus: number for number, bus in enumerate(sorted(fed))}
-        size = len(node) + len(generators)
+        size = len(node)
         self._buses = np.array([node[bus] for bus in feeding], dtype=int)
         self._bus_nodes = np.array([node.get(bus, 0) for bus in island.bus_numbers])
         self._unless_dead = np.where([bus in node for bus in island.bus_numbers], 1.0, np.nan)
-        self._sources = len(node) + np.arange(len(generators))
 
-        def admittances(items: Sequence[_Impedance]) -> np.ndarray:
+        def impedances(items: Sequence[_Impedance]) -> np.ndarray:
             base_ohm = volts**2 / BASE_VA
-            return np.array([base_ohm / complex(each.r_ohm, each.x_ohm) for each in items])
+            return np.array([complex(each.r_ohm, each.x_ohm) / base_ohm for each in items])
 
         lines = [line for line in lines if line.from_bus in node]
         ends = [(node[line.from_bus], node[line.to_bus]) for line in lines]
-        a, b = np.array([*ends, *zip(self._buses, self._sources, strict=True)]).T
-        y = admittances([*lines, *generators])
+        (a, b), y = np.array(ends, dtype=int).reshape(-1, 2).T, 1 / impedances(lines)
         matrix = sparse.coo_matrix(
             (np.r_[y, y, -y, -y], (np.r_[a, b, a, b], np.r_[a, b, b, a])), (size, size)
         )
-        self._load_nodes = np.array([node.get(load.bus, 0) for load in file.loads], dtype=int)
-        loads = admittances(file.loads) * [load.bus in node for load in file.loads]
-        self._load_g, self._load_b = loads.real.copy(), loads.imag.copy()
-        # The reference is a source, so that its own equation holds the frequency.
-        source_of = {fed[bus]: source for bus, source in zip(feeding, self._sources, strict=True)}
-        reference = np.array([source_of[fed[bus]] for bus in (*node, *feeding)])
+        admittance = [load.bus in node for load in file.loads] / impedances(file.loads)
+        load_nodes = [node.get(load.bus, 0) for load in file.loads]
+        self._loads = _BusLoad.array(
+            len(file.loads), node=load_nodes, g=admittance.real, b=admittance.imag
+        )
+        # The reference has a source, whose own equation holds the frequency.
+        reference_of = {fed[bus]: node[bus] for bus in feeding}
+        reference = np.array([reference_of[fed[bus]] for bus in node])
         kinds = np.where(reference == np.arange(size), pf.REFERENCE, pf.FREE)
-        self._nodes = nodes = pf.BusNode.array(size, kind=kinds, reference=reference, v_set=1.0)
-        nodes["kp"][self._sources] = [1 / (each.mp_rad_s_per_w * BASE_VA) for each in generators]
-        nodes["kq"][self._sources] = [volts / (each.nq_v_per_var * BASE_VA) for each in generators]
-        self._set_loads(np.ones(len(file.loads)))
-        self.flow = pf.PowerFlow(matrix, nodes, pf.NodeState.array(size, magnitude=1.0))
+        self._nodes = pf.BusNode.array(size, kind=kinds, reference=reference)
+        coupling = impedances(generators)
+        self._sources = Source.array(
+            len(generators),
+            bus=self._buses,
+            reference=reference[self._buses],
+            kp=[1 / (each.mp_rad_s_per_w * BASE_VA) for each in generators],
+            kq=[volts / (each.nq_v_per_var * BASE_VA) for each in generators],
+            r=coupling.real,
+            x=coupling.imag,
+        )
+        self._set(np.ones(self._count), np.ones(len(file.loads)))
+        start = pf.NodeState.array(size + len(generators), magnitude=1.0)
+        self.flow = pf.PowerFlow(matrix, self._nodes, start, self._sources)
         self.state = self.flow.state
-        self._references, self._all_on = reference[self._sources], len(generators) == self._count
 
-    def _set_loads(self, factors: Floats) -> None:
-        """A factor multiplies a load's impedance."""
-        nodes = self._nodes
-        nodes["g_load"] = np.bincount(self._load_nodes, self._load_g / factors, len(nodes))
-        nodes["b_load"] = np.bincount(self._load_nodes, self._load_b / factors, len(nodes))
+    def _set(self, command: Floats, factors: Floats) -> None:
+        _set_inputs(command, factors, self._on, self._loads, self._sources, self._nodes)
 
     def solve(self, command: Floats, factors: Factors, readings: Floats2) -> float:
-        sources, on = self._sources, slice(None) if self._all_on else self._on
-        self._set_loads(factors.loads)
-        self._nodes["v_set"][sources] = command[on]
-        solved, state = self.flow.solve(), self.flow.solution
-        if not (solved and self._all_on):
+        self._set(command, factors.loads)
+        solved = self.flow.solve()
+        if not solved or len(self._on) < self._count:
             readings[:] = np.nan
         if not solved:
             return math.nan
-        readings[network.VOLTAGE, on] = state["magnitude"][self._buses]
-        readings[network.ACTIVE, on] = state["p"][sources] * BASE_VA
-        readings[network.REACTIVE, on] = state["q"][sources] * BASE_VA
-        readings[network.SOURCE, on] = state["magnitude"][sources]
-        readings[network.FREQUENCY, on] = self._hz - state["slip"][self._references] * HZ_PER_RAD_S
-        return float(state["p"].sum()) * BASE_VA
+        return _read(self.flow.solution, self._on, self._buses, self._hz, readings)
 
     def bus_voltages(self) -> Floats:
         return self.flow.solution["magnitude"][self._bus_nodes] * self._unless_dead
 
     def sensitivity(self, generators: Ints) -> Sensitivity:
-        stiffness, live = self._nodes["kq"][self._sources], np.isin(generators, self._on)
-        which = self._on.searchsorted(generators[live])
-        moves = self.flow.response(self._sources[which], stiffness[which])
-        own = np.arange(len(self._on))[:, None] == which
-        rows = (self._count, self._count, self._count, len(self._bus_nodes))
-        found = Sensitivity(*(np.zeros((count, len(generators))) for count in rows))
-        found.buses[:, live] = moves[self._bus_nodes]
-        place = np.ix_(self._on, live)
-        found.voltage[place], found.source[place] = moves[self._buses], moves[self._sources]
-        found.reactive[place] = BASE_VA * stiffness[:, None] * (own - moves[self._sources])
-        return found
+        on, stiffness = np.isin(np.arange(self._count), self._on), np.zeros(self._count)
+        buses, sources = np.zeros((2, self._count), dtype=int)  # their rows of the solution
+        buses[on], sources[on] = self._buses, len(self._nodes) + np.arange(len(self._on))
+        stiffness[on] = self._sources["kq"]
+        moves = self.flow.response(sources[generators], stiffness[generators]).T
+        voltage, source, every_bus = (
+            moves.take(rows, axis=1).T for rows in (buses, sources, self._bus_nodes)
+        )
+        voltage[~on] = source[~on] = 0.0
+        reactive = source * (-BASE_VA * stiffness[:, None])
+        reactive[generators, np.arange(len(generators))] += BASE_VA * stiffness[generators]
+        return Sensitivity(voltage, reactive, source, every_bus)
+
+
+@jit_in_place
+def _set_inputs(
+    command: Floats,
+    factors: Floats,
+    on: Ints,
+    loads: Records[_BusLoad],
+    sources: Records[Source],
+    nodes: pf.Nodes,
+) -> None:
+    """A factor multiplies a load's impedance."""
+    for i, source in enumerate(sources):
+        source.v_set = command[on[i]]
+    for load in loads:
+        nodes[load.node].g_load = nodes[load.node].b_load = 0.0
+    for i, load in enumerate(loads):
+        nodes[load.node].g_load += load.g / factors[i]
+        nodes[load.node].b_load += load.b / factors[i]
+
+
+@jit_in_place
+def _read(solution: pf.States, on: Ints, buses: Ints, hz: float, readings: Floats2) -> float:
+    """Returns the losses in W."""
+    first, losses = len(solution) - len(on), 0.0
+    for i, generator in enumerate(on):
+        source = solution[first + i]
+        readings[network.VOLTAGE, generator] = solution[buses[i]].magnitude
+        readings[network.ACTIVE, generator] = source.p * BASE_VA
+        readings[network.REACTIVE, generator] = source.q * BASE_VA
+        readings[network.SOURCE, generator] = source.magnitude
+        readings[network.FREQUENCY, generator] = hz - source.slip * HZ_PER_RAD_S
+    for state in solution:
+        losses += state.p
+    return losses * BASE_VA
