@@ -34,6 +34,12 @@ class Simulation(Driver):
         self._recorder.rewind(self.loop.step.index)
 
     def run(self, steps: int | None, stop: Event, progress: Callable[[int], None]) -> None:
+        try:
+            self._run(steps, stop, progress)
+        finally:
+            self._recorder.sync()  # after a failure too, nothing is written once the lock is gone
+
+    def _run(self, steps: int | None, stop: Event, progress: Callable[[int], None]) -> None:
         step, cycle, recorder = self.loop.step, self.loop.cycle, self._recorder
         saved = now = time.perf_counter()
         origin = now - self.loop_seconds
@@ -50,17 +56,18 @@ class Simulation(Driver):
             if recorder.count == recorder.capacity or now - saved > interval + SLOW_CHECKPOINT_S:
                 recorder.flush()
                 if now - saved > interval:
+                    recorder.sync()
                     now = time.perf_counter()
                     self._save(now - origin)
                     saved = time.perf_counter()
                     interval = max(CHECKPOINT_S, (saved - now) / CHECKPOINT_SHARE)
             progress(step.index)
         recorder.flush()
+        recorder.sync()
         self._save(time.perf_counter() - origin)
 
     def _save(self, loop_seconds: float) -> None:
         self.loop_seconds = loop_seconds
         if self._folder and not self.loop.failure:
             state = self.loop.state() | {"loop_seconds": loop_seconds}
-            self._recorder.sync()
             checkpoint.save(self._folder.path, checkpoint.pack(state), durable=True)

@@ -1,8 +1,7 @@
 """Collects steps in a fixed block, and writes each full block as one Parquet file."""
 
-import operator
-import os
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -32,8 +31,8 @@ class Recorder:
     ) -> None:
         """A run on devices has more columns, and hands the writing of each file to `on_devices`."""
         self._columns, self._folder, self._tally, self._every = columns, folder, tally, every
-        self._field, self._do = on_devices is not None, on_devices or operator.call
-        agents = len(columns.agents)
+        self._field, self._do = on_devices is not None, on_devices or self._in_background
+        self._agents, agents = pa.array(list(columns.agents)), len(columns.agents)
         self.capacity = max(16, BLOCK_ROWS // agents)
         self._time_s = np.zeros(self.capacity)
         self._readings = np.zeros((self.capacity, len(columns.signals), agents))
@@ -42,7 +41,7 @@ class Recorder:
         self._sent = np.zeros((self.capacity, agents), dtype=np.bool_)
         self._arrived = np.zeros((self.capacity, agents), dtype=np.int8)
         self._moves = np.zeros((self.capacity, agents))
-        self._unsynced: list[Path] = []
+        self._writing: Future[None] | None = None
         self.first = 0  # the first step that is not yet in a file
         self.count = 0
 
@@ -79,10 +78,17 @@ class Recorder:
         self.count = 0
 
     def sync(self) -> None:
-        """Wait for the disk to hold a simulation's files, before a checkpoint relies on them."""
-        while self._unsynced:
-            with self._unsynced.pop().open("r+b") as file:
-                os.fsync(file.fileno())
+        """Wait for the disk to hold a simulation's files. Raises what writing the last one did."""
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
+
+    def _in_background(self, write: Callable[[], None]) -> None:
+        """A simulation goes on while one file is compressed and the disk takes it."""
+        self.sync()
+        writer = ThreadPoolExecutor(1, "recorder")
+        self._writing = writer.submit(write)
+        writer.shutdown(wait=False)
 
     def rewind(self, step: int) -> None:
         """Go back to a checkpoint, dropping the files written after it."""
@@ -96,12 +102,12 @@ class Recorder:
         steps = np.arange(self.first, self.first + self.count)[kept]
         if not steps.size:
             return
-        agents = self._columns.agents
+        agents = self._agents
         numbers = np.tile(np.arange(len(agents), dtype=np.int32), len(steps))
         columns = {
             "step": np.repeat(steps, len(agents)),
             "time_s": np.repeat(self._time_s[kept], len(agents)),
-            "agent": pa.DictionaryArray.from_arrays(numbers, pa.array(list(agents))),
+            "agent": pa.DictionaryArray.from_arrays(numbers, agents),
         }
         for row, name in enumerate(self._columns.signals):
             columns[name] = _nullable(self._readings[kept, row])
@@ -116,7 +122,6 @@ class Recorder:
     def _store(self, path: Path, table: pa.Table) -> None:
         self._store_table(path, table)
         if not self._field:
-            self._unsynced.append(path)
             return
         # Readers take a folder's columns from its first file, and a field run can gain some.
         known = pq.read_schema(min(path.parent.glob("[!.]*.parquet")))
@@ -126,18 +131,19 @@ class Recorder:
             )
 
     def _store_table(self, path: Path, table: pa.Table) -> None:
-        with replacing(path, durable=self._field) as file:
+        with replacing(path, durable=True) as file:
             pq.write_table(
                 table,
                 file,
                 compression="snappy",
                 use_dictionary=["agent"],
                 write_statistics=["step"],
+                write_batch_size=BLOCK_ROWS,
                 store_schema=False,  # so that `agent` reads back as plain text
             )
 
 
 def _nullable(values: Floats2) -> pa.Array:
     flat = values.flatten()
-    missing = np.isnan(flat)
-    return pa.array(flat, mask=missing if missing.any() else None)
+    known = np.packbits(~np.isnan(flat), bitorder="little")  # many times quicker than a `mask`
+    return pa.Array.from_buffers(pa.float64(), len(flat), [pa.py_buffer(known), pa.py_buffer(flat)])
