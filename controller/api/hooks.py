@@ -177,6 +177,11 @@ class IsEmulated(Protocol):
         """Are these devices a rehearsal?"""
 
 
+class ReadWithin(Protocol):
+    def read_within(self, hops: int, /) -> None:
+        """Under `--agents`: the learner needs nothing further from them in the task's graph."""
+
+
 class Emulator(Protocol):
     emulator: str  # on the class: "module:function", called with (site, seed, stop, ready)
 

@@ -43,7 +43,12 @@ def _read_once(parts: Parts, results: Results) -> None:
     known = {signal.name: signal for signal in parts.task.signals}
     agents, problems = parts.task.agents, []
     cells = [[agent] for agent in agents]
-    silent = np.asarray(np.isnan(readings).all(axis=0))
+    why = parts.plant_hooks.faults()
+    required = np.array(
+        [name in known and not known[name].optional for name in parts.plant.signals]
+    )
+    # An agent's optional signals may come from other devices, such as meters.
+    silent = np.asarray(np.isnan(readings[required] if required.any() else readings).all(axis=0))
     suspect = "its type, scale and word order"
     if parts.plant.simulated:
         suspect = "the ratings and units in the site's files"
@@ -67,7 +72,6 @@ def _read_once(parts: Parts, results: Results) -> None:
                 )
             elif np.isnan(value) and not signal.optional:
                 problems.append(f"{agents[agent]}: {name} is missing")
-    why = parts.plant_hooks.faults()
     problems += [
         f"{agents[i]}: {why.get(i, 'no reading')}" for i in np.flatnonzero(silent).tolist()
     ]

@@ -98,6 +98,8 @@ def _around_plant(site: Site, setup: Setup, plant: Plant, plant_hooks: PlantHook
         for name, part in _named("advisor", site.advisors)
     }
     task_hooks, learner_hooks = TaskHooks(setup.task), LearnerHooks(setup.learner)
+    if setup.only is not None and learner_hooks.hops is not None and learner_hooks.graph is None:
+        plant_hooks.read_within(learner_hooks.hops)
     others = {name: PartHooks(part) for name, part in (*guards.items(), *advisors.items())}
     parts = Parts(
         site=site,

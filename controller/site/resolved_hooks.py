@@ -59,6 +59,7 @@ class PlantHooks(PartHooks):
         self.takes = plant.takes if offers(plant, hooks.Takes) else [plant.command]
         self.await_step = plant.await_step if offers(plant, hooks.AwaitStep) else _nothing
         self.is_emulated = plant.is_emulated if offers(plant, hooks.IsEmulated) else _nothing
+        self.read_within = plant.read_within if offers(plant, hooks.ReadWithin) else _nothing
         wall_period_s = plant.wall_period_s if offers(plant, hooks.WallPeriod) else period_s
         self.wall_period_s = None if plant.simulated else wall_period_s
         # These change during a run, so they are read from the plant each time.

@@ -21,10 +21,11 @@ class KnownBuses(Portable):
     def __init__(self, task: VoltageTask, period_s: float) -> None:
         self._task, self._signals = task, [signal.name for signal in task.signals]
         self.tally = Tally(len(task.agents), period_s, missing_is_dead=False)
-        self.offered = self._signals
+        self.offered, self.unread = self._signals, frozenset[str]()
 
     def _meters(self) -> list[Meter]:
-        return [meter for meter in meters_of(self._task) if meter.signal in self.offered]
+        offered = (each for each in meters_of(self._task) if each.signal in self.offered)
+        return [each for each in offered if each.name not in self.unread]
 
     def _buses(self) -> list[int]:
         """One for each reading, so a bus may come twice."""

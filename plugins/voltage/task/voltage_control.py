@@ -228,6 +228,9 @@ class VoltageControl(
     def leave_buses_to_plant(self) -> None:
         self.figures.counts_buses = False
 
+    def leave_meters_unread(self, names: frozenset[str]) -> None:
+        self.figures.known.unread = names
+
     def tally(self, block: Block) -> None:
         self.figures.add(block)
 

@@ -98,6 +98,9 @@ class Feeder(Network):
     def generator_scaling(self) -> Floats:
         return self.generators.scaling.to_numpy(float)
 
+    def nominal_v_at(self, bus: int) -> float:
+        return 1e3 * float(self.net.bus.vn_kv[bus])
+
     def switched(self, switching: Switching = AS_SAVED) -> SwitchedNetwork:
         case = Case(self._elements, switching)
         return PandapowerFeeder(case) if self.slow else CompiledFeeder(case)

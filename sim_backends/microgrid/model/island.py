@@ -108,6 +108,9 @@ class Island(Network):
         droops = [each.nq_v_per_var for each in self.file.generators]
         return np.array(droops) / self.file.nominal_voltage_v
 
+    def nominal_v_at(self, bus: int) -> float:
+        return self.file.nominal_voltage_v
+
     def switched(self, switching: Switching = AS_SAVED) -> SwitchedNetwork:
         return SwitchedIsland(self, switching)
 

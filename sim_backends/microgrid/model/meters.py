@@ -23,6 +23,7 @@ class Meter(NamedTuple):
     bus: int
     agent: int  # the nearest DG
     signal: str  # which of that DG's signals holds the reading
+    nominal_voltage_v: float
 
 
 def place_meters(wanted: Sequence[MeterOptions], network: Network) -> tuple[Meter, ...]:
@@ -38,7 +39,8 @@ def place_meters(wanted: Sequence[MeterOptions], network: Network) -> tuple[Mete
                 f"meters: more than {MOST_PER_GENERATOR} are nearest to {network.names[agent]}"
             )
         signal = f"meter_{counts[agent]}_voltage_pu"
-        found.append(Meter(each.name or f"M{each.bus}", each.bus, agent, signal))
+        volts = network.nominal_v_at(each.bus)
+        found.append(Meter(each.name or f"M{each.bus}", each.bus, agent, signal, volts))
     name, count = Counter([*network.names, *(each.name for each in found)]).most_common(1)[0]
     if count > 1:
         raise ValueError(f"meters: the name {name} is used twice")

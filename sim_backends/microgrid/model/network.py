@@ -132,6 +132,10 @@ class Network(ABC):
         """Whether a solve takes tens of milliseconds, and not of microseconds."""
         return self.solver == "pandapower"
 
+    @abstractmethod
+    def nominal_v_at(self, bus: int) -> float:
+        """Between lines."""
+
     @cached_property
     def bus_numbers(self) -> list[int]:
         return sorted(self.buses)

@@ -44,6 +44,9 @@ class CountsBuses(Protocol):
     def leave_buses_to_plant(self) -> None:
         """Called by a plant that reports them itself, of every bus. It tells the task no more."""
 
+    def leave_meters_unread(self, names: frozenset[str]) -> None:
+        """Called by a plant that does not read these, so that they do not count as out of band."""
+
 
 def meters_of(task: VoltageTask) -> Sequence[Meter]:
     return task.meters if hooks.offers(task, Metered) else ()
