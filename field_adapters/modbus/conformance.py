@@ -18,6 +18,7 @@ from wakegrid.controller.conformance.stand_ins import RandomActions, stand_in
 from wakegrid.controller.site.assembly import Parts, assemble
 from wakegrid.controller.site.site_file import Site, load_site
 from wakegrid.field_adapters.modbus.claims import free_ports
+from wakegrid.field_adapters.modbus.roster import task_meters
 
 TOLERANCE = 0.01  # of a signal's largest value
 
@@ -55,10 +56,10 @@ def _over_modbus(site: Site, direct: Parts, given: str | Path) -> dict[str, Any]
     if isinstance(given, Path) or given.endswith((".yaml", ".yml")):
         plant["maps"] = {Path(given).stem: str(Path(given).resolve())}
         given = Path(given).stem
-    agents = direct.task.agents
+    names = [*direct.task.agents, *(each.name for each in task_meters(direct.task))]
     plant["devices"] = [
         {"name": name, "host": "127.0.0.1", "port": port, "map": given}
-        for name, port in zip(agents, free_ports(len(agents)), strict=True)
+        for name, port in zip(names, free_ports(len(names)), strict=True)
     ]
     return {"plant": plant, "emulator": site.settings.plant, "episode_steps": None}
 

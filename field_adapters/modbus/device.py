@@ -1,23 +1,15 @@
-"""One device: polling it, commanding it, and knowing whether it is safe to steer."""
+"""An agent's device: commanding it, and knowing whether it is safe to steer."""
 
 import math
 from contextlib import suppress
 
 from wakegrid.field_adapters.modbus import sunspec
-from wakegrid.field_adapters.modbus.frozen_values import FrozenValues
-from wakegrid.field_adapters.modbus.link import Fault, Illegal, Late
+from wakegrid.field_adapters.modbus.link import Fault, Illegal
+from wakegrid.field_adapters.modbus.polled import Polled
 from wakegrid.field_adapters.modbus.settings import DeviceOptions
 from wakegrid.field_adapters.modbus.unit import Unit
-from wakegrid.field_adapters.modbus.wire_map import (
-    Registers,
-    Span,
-    WireMap,
-    Write,
-    decode,
-    exponent,
-)
+from wakegrid.field_adapters.modbus.wire_map import Span, WireMap, Write, decode, exponent
 
-IDLE_SHARE = 0.01  # of a DG's rating
 MOST_DOUBLINGS = 8  # of the commands between two tries of a setting that the device drops
 NO_WATCHDOG = (
     "nothing would return it to neutral if the controller died; "
@@ -46,23 +38,18 @@ class DroppedWrites:
         self.cause, self._wait = cause, 2**self._failures
 
 
-class Device:
+class Device(Polled[WireMap]):
     def __init__(
         self, options: DeviceOptions, wire_map: WireMap, unit: Unit, period_s: float, neutral: float
     ) -> None:
-        self.name, self.wire_map, self.unit, self.link = options.name, wire_map, unit, unit.link
-        self._options, self._template, self._neutral = options, wire_map.map, neutral
-        self._walked: dict[Span, list[int]] = {}  # so that a slow bus can take several cycles
-        self.frozen_values = FrozenValues(
-            wire_map.map, period_s, IDLE_SHARE * (options.rating_va or 0)
-        )
+        super().__init__(options, wire_map, unit, period_s)
+        self._neutral = neutral
         self._last: tuple[Write, float] | None = None  # the set-point as written, and its value
         self._seemed_lost = False  # the last read-back differed from what was written
         self._beat = 0
         self._settings, self._gates = DroppedWrites(), DroppedWrites()
         self.off_neutral = True  # may it hold a set-point other than neutral?
         self.delivered = False  # did the last cycle's command arrive?
-        self.unfit: str | None = None  # it answers, and its models do not fit
 
     @property
     def revert_after_s(self) -> float | None:
@@ -87,50 +74,17 @@ class Device:
             return -math.inf, math.inf
         return self.wire_map.command.reach(exponent(self.wire_map.command, self.unit.known))
 
-    @property
-    def _is_lost(self) -> bool:
-        """Are its SunSpec models still to be found?"""
-        return self._template.discover is not None and self.unit.identified is None
+    async def _find_points(self, read: sunspec.Read) -> WireMap:
+        return await sunspec.discover(read, self._template, self._options)
 
-    async def poll(self, time_s: float, deadline: float = math.inf) -> dict[str, float]:
-        async with self.link.turn(self.unit.number):
-            self.unit.forget(self.wire_map.command_span)
-            await self.unit.verify(deadline)
-            await self._read_all(deadline)
-        return self.frozen_values.blank_frozen(self.wire_map.decode(self.unit.known), time_s)
+    async def _poll_in_turn(self, deadline: float) -> None:
+        self.unit.forget(self.wire_map.command_span)
+        await super()._poll_in_turn(deadline)
 
     async def _read_all(self, deadline: float) -> None:
-        if self._is_lost:
-            await self._discover(deadline)
-        wire_map, unit, found = self.wire_map, self.unit, Registers()
-        try:
-            for span in wire_map.reads:
-                found |= span.holding(await unit.read(span, deadline))
-            if any(
-                found["holding", span.address] != each for span, each in wire_map.blocks.items()
-            ):
-                raise Illegal("its SunSpec models have moved")
-        except Illegal:
-            unit.identified = None
-            raise
-        unit.known, unit.identified = found, self.link.epoch
-        for span in wire_map.enable_reads:
-            await unit.read_back(span, deadline)
-
-    async def _discover(self, deadline: float) -> None:
-        async def read(span: Span) -> list[int]:
-            if span not in self._walked:
-                self._walked[span] = await self.unit.read(span, deadline)
-            return self._walked[span]
-
-        try:
-            self.wire_map = await sunspec.discover(read, self._template, self._options)
-        except Late:
-            raise
-        except Fault as fault:
-            self._walked, self.unfit = {}, str(fault) if isinstance(fault, sunspec.Unfit) else None
-            raise
-        self._walked, self.unfit = {}, None
+        await super()._read_all(deadline)
+        for span in self.wire_map.enable_reads:
+            await self.unit.read_back(span, deadline)
 
     async def held(self, deadline: float) -> float:
         """The set-point in force. NaN if it cannot be read, or if the device is on its own law."""

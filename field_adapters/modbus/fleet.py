@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +13,8 @@ from wakegrid.controller import Bools, Floats, Floats2
 from wakegrid.controller.api.setup import Logger
 from wakegrid.field_adapters.modbus.device import Device, Withheld
 from wakegrid.field_adapters.modbus.link import Fault, Illegal, Late, Unconfirmed
+from wakegrid.field_adapters.modbus.polled import Meter, Polled
+from wakegrid.field_adapters.modbus.roster import METERED
 
 # Deadlines, as shares of the period from the start of the cycle.
 READ_SHARE, READ_BACK_SHARE, WRITE_SHARE = 0.5, 0.6, 0.9
@@ -23,16 +25,27 @@ DeviceWork = Callable[[int], Coroutine[Any, Any, None]]  # given the number of a
 
 
 class Fleet:
-    """A device that fails sits out, and is probed between cycles, less and less often."""
+    """A device that fails sits out, and is probed between cycles, less and less often.
+
+    The meters are numbered after the agents' devices.
+    """
 
     def __init__(
-        self, devices: list[Device], signals: list[str], period_s: float | None, log: Logger
+        self,
+        devices: list[Device],
+        meters: Sequence[Meter],
+        signals: list[str],
+        period_s: float | None,
+        log: Logger,
     ) -> None:
         """`period_s` is on the wall clock. With None there are no deadlines and nobody sits out."""
         self._devices, self._period_s, self._log = devices, period_s, log
+        self._polled: list[Polled[Any]] = [*devices, *meters]
+        self.unread: set[int] = set()  # the meters that nobody needs
         self._rows = {name: row for row, name in enumerate(signals)}
         self.faults: dict[int, str] = {}
-        self._failures = [0] * len(devices)  # in a row
+        self.meter_faults: dict[int, str] = {}
+        self._failures = [0] * len(self._polled)  # in a row
         self._out: dict[int, int] = {}  # by device: the cycle of its next probe
         self._busy: dict[int, asyncio.Task[None]] = {}
         self._cycle, self._time_s, self._began = 0, 0.0, 0.0
@@ -44,14 +57,18 @@ class Fleet:
         self.unanswered = np.zeros(len(devices), dtype=np.bool_)  # it may have, all the same
         self.late_commands = 0
 
-    async def read(self, time_s: float, began: float, *, patient: bool = False) -> Floats2:
+    async def read(
+        self, time_s: float, began: float, *, patient: bool = False
+    ) -> tuple[Floats2, Floats]:
+        """The devices' signals, and the meters' voltages."""
         self._cycle, self._time_s, self._began = self._cycle + 1, time_s, began
         values = np.full((len(self._rows), len(self._devices)), np.nan)
+        voltages = np.full(len(self._polled), np.nan)
         self._was_read = was_read = set()
         deadline = math.inf if patient else self._deadline(READ_SHARE)
 
         async def poll(index: int) -> None:
-            device = self._devices[index]
+            device = self._polled[index]
             try:
                 found = await device.poll(time_s, deadline)
             except Late:
@@ -60,16 +77,21 @@ class Fleet:
                 self._note(index, "its shared connection is too slow for the period")
                 raise
             if time.monotonic() < deadline:
-                for name, value in found.items():
-                    values[self._rows[name], index] = value
+                if isinstance(device, Meter):
+                    voltages[index] = found[METERED]
+                else:
+                    for name, value in found.items():
+                        values[self._rows[name], index] = value
                 self._failures[index] = 0
                 was_read.add(index)
                 self._note(index, "its values are frozen" if device.frozen_values.frozen else None)
             else:
                 raise Fault(TOO_SLOW)
 
-        await self._each(self._ready(range(len(self._devices))), poll, deadline, "read")
-        return values.copy()  # a straggler must not change what the loop has seen
+        wanted = (index for index in range(len(self._polled)) if index not in self.unread)
+        await self._each(self._ready(wanted), poll, deadline, "read")
+        # A straggler must not change what the loop has seen.
+        return values.copy(), voltages[len(self._devices) :].copy()
 
     async def held(self, wanted: Bools) -> Floats:
         """The set-points in force, or NaN. A failure here is left for the next poll to find."""
@@ -176,8 +198,10 @@ class Fleet:
     async def probe(self) -> None:
         """Start the probes that are due, as many on each link as fit in the cycle."""
         left_s: dict[object, float] = {}
-        for index, due in sorted(self._out.items(), key=lambda item: item[1]):
-            link = self._devices[index].link
+        for index, due in sorted(
+            self._out.items(), key=lambda item: (self._is_meter(item[0]), item[1])
+        ):
+            link = self._polled[index].link
             left = left_s.setdefault(link, self._deadline(1.0) - time.monotonic())
             if due <= self._cycle and index not in self._busy and left > 0:
                 left_s[link] = left - 2 * link.timeout_s  # the wait, and a quiet bus after it
@@ -185,7 +209,7 @@ class Fleet:
                 self._start(index, self._probe(index, deadline), "read")
 
     async def _probe(self, index: int, deadline: float) -> None:
-        await self._devices[index].poll(self._time_s, deadline)
+        await self._polled[index].poll(self._time_s, deadline)
         del self._out[index]
 
     def _refresh_later(self, index: int, value: float, commanded: float) -> None:
@@ -217,10 +241,13 @@ class Fleet:
     def _deadline(self, share: float) -> float:
         return self._began + share * self._period_s if self._period_s else math.inf
 
+    def _is_meter(self, index: int) -> bool:
+        return index >= len(self._devices)
+
     def _ready(self, indices: Iterable[int]) -> list[int]:
-        """The quickest first, so that slow units use up only each other's time."""
+        """The quickest first, so that slow units use up only each other's time; meters last."""
         ready = (index for index in indices if index not in self._out and index not in self._busy)
-        return sorted(ready, key=lambda index: self._devices[index].unit.reply_s)
+        return sorted(ready, key=lambda i: (self._is_meter(i), self._polled[i].unit.reply_s))
 
     async def _each(self, indices: list[int], work: DeviceWork, deadline: float, kind: str) -> None:
         if tasks := [self._start(index, work(index), kind) for index in indices]:
@@ -257,7 +284,8 @@ class Fleet:
             self._failures[index] += 1
 
     def _note(self, index: int, fault: str | None) -> None:
-        self._track(self.faults, index, fault, "device_fault", "device_back")
+        faults = self.meter_faults if self._is_meter(index) else self.faults
+        self._track(faults, index, fault, "device_fault", "device_back")
 
     def _refused(self, index: int, cause: str | None) -> None:
         self._track(self.refusals, index, cause, "command_failed", "command_accepted")
@@ -265,8 +293,8 @@ class Fleet:
     def _track(
         self, causes: dict[int, str], index: int, cause: str | None, start: str, end: str
     ) -> None:
-        """Logger the start and the end of a spell, and keep its latest cause."""
-        name = self._devices[index].name
+        """Log the start and the end of a spell, and keep its latest cause."""
+        name = self._polled[index].name
         if cause is None:
             if causes.pop(index, None):
                 self._log.info(end, device=name)
@@ -278,7 +306,7 @@ class Fleet:
     async def close(self) -> None:
         for handle in self._refreshers.values():
             handle.cancel()
-        for device in self._devices:
+        for device in self._polled:
             device.link.close()
         others = asyncio.all_tasks() - {asyncio.current_task()}
         for task in others:

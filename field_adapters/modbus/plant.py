@@ -13,13 +13,25 @@ from typing import Any
 
 import numpy as np
 
-from wakegrid.controller import DevicePlant, InputError, Reporting, Results, Setup, hooks
+from wakegrid.controller import (
+    DevicePlant,
+    InputError,
+    Reporting,
+    Results,
+    Setup,
+    Step,
+    hooks,
+    within_hops,
+)
 from wakegrid.controller.arrays import Bools, Floats, Floats2
 from wakegrid.field_adapters.modbus.claims import allow_sockets, claim, free_ports
 from wakegrid.field_adapters.modbus.device import Device
 from wakegrid.field_adapters.modbus.fleet import Fleet
 from wakegrid.field_adapters.modbus.link import WAKE_S, Fault, Link
-from wakegrid.field_adapters.modbus.settings import Endpoint, ModbusOptions, Tls, devices_by_agent
+from wakegrid.field_adapters.modbus.meters import Meters
+from wakegrid.field_adapters.modbus.polled import Meter, Polled
+from wakegrid.field_adapters.modbus.roster import HasGenerators, SparesMeters, roster
+from wakegrid.field_adapters.modbus.settings import Endpoint, ModbusOptions, Tls
 from wakegrid.field_adapters.modbus.unit import Unit
 
 SHARED_TIMEOUT_SHARE = 0.2  # of the period: the most that one dead unit may take from a gateway
@@ -40,9 +52,11 @@ class ModbusPlant(
     hooks.WallPeriod,
     hooks.AwaitStep,
     hooks.IsEmulated,
+    hooks.ReadWithin,
     hooks.OnFreePorts,
     hooks.Diagnose,
     hooks.Describe,
+    hooks.Glance,
     Reporting,
     hooks.Close,
 ):
@@ -53,17 +67,16 @@ class ModbusPlant(
     map_check = "wakegrid.field_adapters.modbus.conformance:check_map"
 
     def __init__(self, options: ModbusOptions, setup: Setup) -> None:
-        listed = devices_by_agent(options, setup)
+        listed, metered = roster(options, setup)
         self._options, self._period_s, self._write = options, setup.period_s, setup.write
         self.wall_period_s = setup.period_s / options.speed if options.speed else None
-        self._log = setup.log
+        self._log, self._task = setup.log, setup.task
         self.command = setup.task.command.name
-        self.signals = list(
-            dict.fromkeys(name for _, wire_map in listed for name in wire_map.names)
-        )
+        names = [name for _, wire_map in listed for name in wire_map.names]
+        self.signals = list(dict.fromkeys(names + [each.place.signal for each in metered]))
         self.takes = [wire_map.map.command[0] for _, wire_map in listed]
         self._own = setup.own
-        allow_sockets(3 * len(listed))
+        allow_sockets(3 * len(options.devices))
         links, limits = self._links(options), setup.task.command
         expected = None if options.clock == "real" else options.speed
         self._devices, inside = list[Device](), []
@@ -74,7 +87,18 @@ class ModbusPlant(
             self._devices.append(Device(each, wire_map, unit, setup.period_s, float(neutral)))
             inside.append(ends if wire_map.by_heading else wire_map.command.inside(*ends))
         self._lowest, self._highest = np.transpose(inside)  # that rounding keeps within the limits
-        self._fleet = Fleet(self._devices, self.signals, self.wall_period_s, setup.log)
+        meters = [
+            Meter(
+                each,
+                found,
+                Unit(links[each.endpoint], each.unit, found.map, expected),
+                setup.period_s,
+            )
+            for each, found, _ in metered
+        ]
+        self._polled: list[Polled[Any]] = [*self._devices, *meters]
+        self._fleet = Fleet(self._devices, meters, self.signals, self.wall_period_s, setup.log)
+        self._meters = Meters(metered, meters, self.signals, setup.agents, self._fleet.meter_faults)
         self.faults, self.refusals = self._fleet.faults, self._fleet.refusals
         self.unanswered = self._fleet.unanswered
         if setup.write and (unsafe := self._not_steered()):
@@ -113,6 +137,18 @@ class ModbusPlant(
         ports = free_ports(len(block["devices"]))
         return {f"devices.{index}.port": port for index, port in enumerate(ports)}
 
+    def read_within(self, hops: int) -> None:
+        """Every agent's device is still read, for the guards. Far meters are not."""
+        if self._meters.places and hooks.offers(self._task, SparesMeters):
+            near = within_hops(self._task.graph, hops)
+            heard = {
+                int(other) for agent in np.flatnonzero(self._own) for other in near[int(agent)]
+            }
+            places = enumerate(self._meters.places, len(self._devices))
+            far = {index: each.name for index, each in places if each.agent not in heard}
+            self._fleet.unread = set(far)
+            self._task.leave_meters_unread(frozenset(far.values()))
+
     def _not_steered(self) -> list[str]:
         own = compress(self._devices, self._own)
         return [f"{each.name}: {why}" for each in own if (why := each.unfit or each.unsafe)]
@@ -142,9 +178,10 @@ class ModbusPlant(
         time_s = self._epoch_s + (now - self._origin) * self._options.speed
         if self.wall_period_s is None:
             time_s = (self._tick or 0) * self._period_s
-        values = self._wait(self._fleet.read(time_s, now, patient=not self._connected))
+        values, voltages = self._wait(self._fleet.read(time_s, now, patient=not self._connected))
+        self._meters.fill_in(voltages, values)
         self._connected = True
-        if others := [device.name for device in self._devices if device.unit.not_the_emulator]:
+        if others := [device.name for device in self._polled if device.unit.not_the_emulator]:
             raise InputError(
                 f"{', '.join(others[:5])}: not a Wakegrid emulator with `clock: "
                 f"{self._options.clock}`. Leave `clock` out for devices; an emulator needs the same"
@@ -214,9 +251,16 @@ class ModbusPlant(
             unsafe = [f"{each.name}: {each.unsafe}" for each in answering if each.unsafe]
             return [problem for problem in found if problem] + unsafe
 
-        return self._wait(examine())
+        return self._wait(examine()) + self._meters.problems()
 
     def describe(self, results: Results) -> None:
+        self._meters.describe(results)
+        self._add_notes(results)
+
+    def glance(self, step: Step, results: Results) -> None:
+        self._meters.glance(results)
+
+    def _add_notes(self, results: Results) -> None:
         found = Counter(device.wire_map.remark for device in self._devices)
         for remark, count in found.most_common(5):
             if remark:
@@ -231,9 +275,19 @@ class ModbusPlant(
                 f"{len(unwatched)} steered without a watchdog, such as {unwatched[0]}: if the "
                 "controller dies, its last command stays in force."
             )
+        assured = self._task.network.assured_var if hooks.offers(self._task, HasGenerators) else ()
+        counted_on = compress(self._devices, assured)
+        if unwilling := [each.name for each in counted_on if each.wire_map.may_withhold_vars]:
+            results.notes.append(
+                f"VarSetPri in model 704 is not REACTIVE on {len(unwilling)} of the DGs, such as "
+                f"{unwilling[0]}, so at full output they may not give the vars that the task "
+                "counts on. Wakegrid does not change it: set it on them, or set "
+                "task.reactive_priority to 0."
+            )
 
     def report(self, results: Results) -> None:
-        self.describe(results)
+        self._add_notes(results)
+        self._meters.report(results)
         results.figures["commands_dropped_as_late"] = self._fleet.late_commands
         results.figures["devices_at_fault"] = len(self.faults)
         if not_steered := self._not_steered():

@@ -86,7 +86,8 @@ class Preset(Options):
 
 class RegisterMap(Options):
     signals: dict[str, SignalPoint] = Field(min_length=1, max_length=200)
-    commands: dict[str, CommandPoint] = Field(min_length=1, max_length=1)
+    commands: dict[str, CommandPoint] = Field(default_factory=dict, max_length=1)
+    """A meter needs none."""
     enable: list[Constant] | Constant = Field(default_factory=list)
     """What puts the command in force. Each is read back, and written when it differs."""
     heartbeat: Heartbeat | None = None
@@ -151,7 +152,11 @@ class RegisterMap(Options):
                     other = taken.setdefault((written, point.table, address), name)
                     if other != name:
                         raise ValueError(f"{name} and {other} share the register {address}")
-        if self.discover and not (self.revert_after_s and self.revert_after_s >= 1):
+        if (
+            self.discover
+            and self.commands
+            and not (self.revert_after_s and self.revert_after_s >= 1)
+        ):
             raise ValueError("discover needs revert_after_s, the time that devices are set to")
         if self.flash and self.revert_after_s and not self.heartbeat:
             raise ValueError("a set-point in flash cannot be refreshed; it needs a heartbeat")

@@ -1,21 +1,17 @@
 """The `plant:` block of a Modbus site."""
 
 from collections import Counter
-from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal, Protocol, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from wakegrid.controller import Floats, InputFile, Options, Setup, hooks
+from wakegrid.controller import InputFile, Options
 from wakegrid.controller.api.options import locate, validate
-from wakegrid.controller.errors import suggest
 from wakegrid.controller.inputs.yaml_file import read_yaml
 from wakegrid.field_adapters.modbus.register_map import RegisterMap
-from wakegrid.field_adapters.modbus.wire_map import WireMap
 
 MAX_DEVICES = 5000
-MIN_WALL_PERIOD_S = 0.005
 
 
 class Tls(Options):
@@ -55,6 +51,7 @@ class Endpoint(Options):
 
 class DeviceOptions(Endpoint):
     name: str
+    """That of an agent, or of one of the task's meters."""
     map: str
     """A key of `maps`, or a built-in map."""
     unit: int = Field(default=1, ge=0, le=255)
@@ -125,60 +122,6 @@ class ModbusOptions(Options):
         return self.clock
 
 
-class _Generators(Protocol):
-    nominal_voltage_v: Floats
-    rating_va: Floats
-
-
-class _HasGenerators(Protocol):
-    """What an adapter needs of a voltage task, whose own interface it may not import."""
-
-    network: _Generators
-
-
 def read_map(path: Path) -> RegisterMap:
     document = read_yaml(path)
     return validate(RegisterMap, document.data, document)
-
-
-def devices_by_agent(options: ModbusOptions, setup: Setup) -> list[tuple[DeviceOptions, WireMap]]:
-    """Each agent's device and map, in the task's order. Raises ValueError if they do not fit."""
-    by_name, agents = {each.name: each for each in options.devices}, setup.agents
-    problems = [
-        f"the device {name} is not an agent; {suggest(name, agents)}"
-        for name in by_name.keys() - set(agents)
-    ]
-    problems += [f"the agent {name} has no device" for name in agents if name not in by_name]
-    wire_maps = {}
-    for name in dict.fromkeys(each.map for each in options.devices):
-        try:
-            wire_map = wire_maps[name] = WireMap(
-                options.maps.get(name) or read_map(setup.registered_map(name))
-            )
-        except LookupError as error:
-            problems.append(
-                f"{error.args[0]} The site's own maps: {', '.join(options.maps) or 'none'}"
-            )
-            continue
-        needed = [each.name for each in setup.task.signals if not each.optional]
-        lacking = (each for each in needed if each not in wire_map.names)
-        problems += [f"the map {name} lacks the signal {each}" for each in lacking]
-        if wire_map.command_name != setup.task.command.name:
-            problems.append(f"the map {name} lacks the command {setup.task.command.name}")
-        if options.clock == "lockstep" and wire_map.heartbeat is None and wire_map.map.flash:
-            problems.append(f"in lockstep, the map {name} needs a heartbeat, as it is in flash")
-    if options.speed and setup.period_s / options.speed < MIN_WALL_PERIOD_S:
-        problems.append(f"a cycle may not be shorter than {MIN_WALL_PERIOD_S} s on the wall clock")
-    if problems:
-        raise ValueError("; ".join(problems[:10]) + ("; …" if len(problems) > 10 else ""))
-    devices = [by_name[name] for name in agents]
-    if hooks.offers(setup.task, _HasGenerators):
-        network = setup.task.network
-        for agent, each in enumerate(devices):
-            volts = each.nominal_voltage_v or float(network.nominal_voltage_v[agent])
-            rating_va = each.rating_va or float(network.rating_va[agent])
-            devices[agent] = each.model_copy(
-                update={"nominal_voltage_v": volts, "rating_va": rating_va}
-            )
-    scaled = cache(lambda name, volts: WireMap(wire_maps[name].map.at_voltage(volts)))
-    return [(each, scaled(each.map, each.nominal_voltage_v)) for each in devices]

@@ -10,12 +10,15 @@ from typing import Any
 from wakegrid.field_adapters.modbus.link import Fault, Illegal
 from wakegrid.field_adapters.modbus.register_map import MAX_READ, RegisterMap
 from wakegrid.field_adapters.modbus.settings import DeviceOptions
-from wakegrid.field_adapters.modbus.wire_map import Span, WireMap
+from wakegrid.field_adapters.modbus.wire_map import ReadMap, Span, WireMap
 
 BASES, MARKER, END, MAX_MODELS = (40000, 0, 50000), [0x5375, 0x6E53], 0xFFFF, 200
-METERS, CONTROLS, RATINGS = (701, 103, 102, 101, 113, 112, 111), (704, 123), (702, 121, 120)
+READINGS, CONTROLS, RATINGS = (701, 103, 102, 101, 113, 112, 111), (704, 123), (702, 121, 120)
+METERS = (203, 204, 202, 201, 213, 214, 212, 211, *READINGS)  # a meter's own models come first
+SPLIT_PHASE = (102, 112, 202, 212)
 COMMAND = "reactive_power_cmd_var"
-LINE_TO_LINE, LINE_TO_NEUTRAL = ("LLV", "VL1L2", "PPVphAB"), ("LNV", "VL1", "PhVphA")
+LINE_TO_LINE = ("LLV", "PPV", "VL1L2", "PPVphAB", "PhVphAB")  # the means of the phases first
+LINE_TO_NEUTRAL = ("LNV", "PhV", "VL1", "PhVphA")
 # Fronius's Modbus manual: a new set-point takes effect only when the enable is written again.
 LATCHING_MAKERS = ("fronius",)
 _TYPES = {"enum16": "uint16", "sunssf": "int16"}
@@ -145,15 +148,19 @@ class Model:
 
 async def discover(read: Read, template: RegisterMap, device: DeviceOptions) -> WireMap:
     """`template` gives what a device does not: the reversion time, and how it is spoken to."""
-    ids, models = await _walk(read, min(template.max_registers, MAX_READ))
-    meter = next((models[each] for each in METERS if each in models), None)
+    ids, models = await _walk(read, template, (1, *READINGS, *CONTROLS, *RATINGS))
+    meter = next((models[each] for each in READINGS if each in models), None)
     if meter is None or not models.keys() & CONTROLS:
         raise Unfit(
             f"its SunSpec models are {', '.join(map(str, ids)) or 'none'}; it needs one of 701, "
             "101 to 103 or 111 to 113, and 704 or 123, at their published lengths"
         )
     assert device.nominal_voltage_v and template.revert_after_s
-    signals = _signals(meter, device.nominal_voltage_v)
+    signals = {
+        "active_power_w": meter.place("W"),
+        "reactive_power_var": meter.place("Var" if meter.id == 701 else "VAr"),
+        "voltage_pu": _voltage(meter, device.nominal_voltage_v),
+    }
     choices = [
         (models[each], *choice)
         for each in CONTROLS
@@ -180,11 +187,38 @@ async def discover(read: Read, template: RegisterMap, device: DeviceOptions) -> 
     meter_span, model_span = meter.span(list(signals.values())), model.span([command, *enables])
     blocks = {meter_span: meter.id, model_span: model.id}
     remark = f"model {meter.id}, and {mode.point} in model {model.id}{remark}"
-    return WireMap(RegisterMap.model_validate(found), blocks, remark)
+    wire_map = WireMap(RegisterMap.model_validate(found), blocks, remark)
+    wire_map.may_withhold_vars = _may_withhold_vars(model)
+    return wire_map
 
 
-async def _walk(read: Read, most: int) -> tuple[list[int], dict[int, Model]]:
-    """The ids in the chain, and the first of each model that is of use here."""
+def _may_withhold_vars(model: Model) -> bool:
+    """The priority is its owner's to set: it costs energy, and no timer would set it back."""
+    priority = model.raw("VarSetPri")
+    return priority is not None and priority != model.symbol("VarSetPri", "REACTIVE")
+
+
+async def discover_meter(read: Read, template: RegisterMap, device: DeviceOptions) -> ReadMap:
+    ids, models = await _walk(read, template, METERS)
+    meter = next((models[each] for each in METERS if each in models), None)
+    if meter is None:
+        raise Unfit(
+            f"its SunSpec models are {', '.join(map(str, ids)) or 'none'}; a meter needs one of "
+            "201 to 204, 211 to 214, 701, 101 to 103 or 111 to 113, at its published length"
+        )
+    assert device.nominal_voltage_v
+    signals = {"voltage_pu": _voltage(meter, device.nominal_voltage_v)}
+    if meter.value("Hz"):  # it flickers, and so shows that a steady voltage is not frozen
+        signals["frequency_hz"] = meter.place("Hz")
+    found = RegisterMap.model_validate(template.model_dump() | {"signals": signals})
+    return ReadMap(found, {meter.span(list(signals.values())): meter.id}, f"model {meter.id}")
+
+
+async def _walk(
+    read: Read, template: RegisterMap, wanted: tuple[int, ...]
+) -> tuple[list[int], dict[int, Model]]:
+    """The ids in the chain, and the first of each model that is wanted."""
+    most = min(template.max_registers, MAX_READ)
     ids: list[int] = []
     models: dict[int, Model] = {}
     address = await _find_marker(read) + len(MARKER)
@@ -196,7 +230,7 @@ async def _walk(read: Read, most: int) -> tuple[list[int], dict[int, Model]]:
         if model_id in (END, 0) or address + 2 + length > 0x10000:
             break
         ids.append(model_id)
-        if model_id in (1, *METERS, *CONTROLS, *RATINGS) and model_id not in models:
+        if model_id in wanted and model_id not in models:
             published = _definition(model_id)[1]
             # A shorter model is a draft or a vendor's own, with its points in other places.
             if length >= published - (model_id in (1, 120)):  # these two end in a pad
@@ -218,20 +252,16 @@ async def _find_marker(read: Read) -> int:
     raise Unfit("it has no SunSpec marker at 40000, 0 or 50000; check its unit, or give it a map")
 
 
-def _signals(meter: Model, nominal_v: float) -> dict[str, dict[str, Any]]:
+def _voltage(meter: Model, nominal_v: float) -> dict[str, Any]:
     name = next((each for each in (*LINE_TO_LINE, *LINE_TO_NEUTRAL) if meter.value(each)), None)
     if name is None:
         raise Fault(f"it shows no voltage in model {meter.id}, as when it sleeps")
     factor = 1.0
     if name in LINE_TO_NEUTRAL:  # the nominal voltage may be of either kind, and they are far apart
-        split = meter.id in (102, 112) or meter.raw("ACType") == 1
+        split = meter.id in SPLIT_PHASE or meter.raw("ACType") == 1
         between_lines, volts = 2.0 if split else math.sqrt(3), meter.value(name) or 0.0
         factor = min(factor, between_lines, key=lambda each: abs(each * volts - nominal_v))
-    return {
-        "active_power_w": meter.place("W"),
-        "reactive_power_var": meter.place("Var" if meter.id == 701 else "VAr"),
-        "voltage_pu": meter.place(name) | {"scale": factor / nominal_v},
-    }
+    return meter.place(name) | {"scale": factor / nominal_v}
 
 
 def _modes(

@@ -31,24 +31,48 @@ def span_of(write: Write) -> Span:
     return Span("holding", write[0], len(write[1]))
 
 
-class WireMap:
+class ReadMap:
+    """The signals alone, as for a meter."""
+
     def __init__(
-        self, register_map: RegisterMap, blocks: dict[Span, int] | None = None, remark: str = ""
+        self,
+        register_map: RegisterMap,
+        blocks: dict[Span, int] | None = None,
+        remark: str = "",
+        also: Iterable[Span] = (),
     ) -> None:
         """`blocks` are read whole, and each must begin with its number. `remark` names them."""
         self.map, self.blocks, self.remark = register_map, blocks or {}, remark
         self.signals = {
             name: Codec(point, register_map) for name, point in register_map.signals.items()
         }
-        name, point = register_map.command
-        self.command = Codec(point, register_map)
-        self.by_heading = name == HEADING_COMMAND
-        self.command_name = OFFSET_COMMAND if self.by_heading else name
         self.names = list(self.signals)
         if {"heading_deg", "wind_direction_deg"} <= set(
             self.names
         ) and "yaw_offset_deg" not in self.names:
             self.names.append("yaw_offset_deg")
+        spans = [*self.blocks, *map(_with_scale_factor, self.signals.values()), *also]
+        self.reads = batches(spans, register_map.max_gap, register_map.max_registers)
+
+    def decode(self, registers: Registers) -> dict[str, float]:
+        values = {name: decode(codec, registers) for name, codec in self.signals.items()}
+        if len(self.names) > len(values):
+            values["yaw_offset_deg"] = offset_of(
+                values["wind_direction_deg"], values["heading_deg"]
+            )
+        return values
+
+
+class WireMap(ReadMap):
+    may_withhold_vars = False  # it says that it does not curtail for reactive power
+
+    def __init__(
+        self, register_map: RegisterMap, blocks: dict[Span, int] | None = None, remark: str = ""
+    ) -> None:
+        name, point = register_map.command
+        self.command = Codec(point, register_map)
+        self.by_heading = name == HEADING_COMMAND
+        self.command_name = OFFSET_COMMAND if self.by_heading else name
         self.command_span = Span("holding", self.command.address, self.command.words)
         self.enables = [_written(each, register_map) for each in register_map.enables]
         pairs = list(zip(self.enables, register_map.enables, strict=True))
@@ -59,13 +83,13 @@ class WireMap:
         beat = register_map.heartbeat
         self.heartbeat = register_map.wire(beat.address) if beat else None
         self.has_watchdog = bool(beat or register_map.revert_after_s)
-        spans = [*self.blocks, *(_with_scale_factor(codec) for codec in self.signals.values())]
+        spans = []
         if self.command.scale_factor is not None:
             spans.append(Span("holding", self.command.scale_factor, 1))
         if register_map.flash:  # read back each time, to see that a reboot has lost it
             spans.append(self.command_span)
+        super().__init__(register_map, blocks, remark, spans)
         limits = register_map.max_gap, register_map.max_registers
-        self.reads = batches(spans, *limits)
         self.polls_command = self._covers(self.command_span)
         kept = map(span_of, (*self.settings, *self.gates))
         self.enable_reads = batches((span for span in kept if not self._covers(span)), *limits)
@@ -76,14 +100,6 @@ class WireMap:
             and each.address <= span.address <= each.address + each.count - span.count
             for each in self.reads
         )
-
-    def decode(self, registers: Registers) -> dict[str, float]:
-        values = {name: decode(codec, registers) for name, codec in self.signals.items()}
-        if len(self.names) > len(values):
-            values["yaw_offset_deg"] = offset_of(
-                values["wind_direction_deg"], values["heading_deg"]
-            )
-        return values
 
 
 def _written(constant: Constant, register_map: RegisterMap) -> Write:

@@ -22,7 +22,8 @@ from wakegrid.field_adapters.modbus.emulator.serving import _serve
 from wakegrid.field_adapters.modbus.emulator.settings import EmulatorOptions
 from wakegrid.field_adapters.modbus.emulator.world import World
 from wakegrid.field_adapters.modbus.plant import ModbusPlant
-from wakegrid.field_adapters.modbus.settings import ModbusOptions, devices_by_agent
+from wakegrid.field_adapters.modbus.roster import roster
+from wakegrid.field_adapters.modbus.settings import ModbusOptions
 
 MAP = {
     "signals": {"power_w": {"address": 0, "type": "int16"}},
@@ -188,7 +189,7 @@ def emulator(stack):
         modbus, setup = configure(*args, **keys)
         options, listed = (
             EmulatorOptions.model_validate(emulator or {}),
-            devices_by_agent(modbus, setup),
+            roster(modbus, setup).agents,
         )
         devices = [EmulatedDevice(layout, setup.period_s, 0.0) for _, layout in listed]
         world = World(Turbines(len(devices)), devices, options.faults, setup, setup.period_s)

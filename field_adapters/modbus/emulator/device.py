@@ -7,49 +7,40 @@ from contextlib import suppress
 from wakegrid.field_adapters.modbus import emulator_clock
 from wakegrid.field_adapters.modbus.codec import MAX_EXPONENT, Codec
 from wakegrid.field_adapters.modbus.emulator.settings import FAULTS
-from wakegrid.field_adapters.modbus.register_map import Table
-from wakegrid.field_adapters.modbus.wire_map import Registers, WireMap, decode, exponent, offset_of
+from wakegrid.field_adapters.modbus.wire_map import (
+    ReadMap,
+    Registers,
+    Span,
+    WireMap,
+    decode,
+    exponent,
+    offset_of,
+    span_of,
+)
 
 WATCHDOG_PERIODS = 3  # for a map without revert_after_s
 _FLICKERING = ("wind_direction_deg", "frequency_hz", "active_power_w")
 
 
-class EmulatedDevice:
-    def __init__(self, wire_map: WireMap, period_s: float, neutral: float) -> None:
-        self.wire_map, self._neutral = wire_map, neutral
-        self._watchdog_s = wire_map.map.revert_after_s or WATCHDOG_PERIODS * period_s
-        self.registers = _blank(wire_map)
-        self.writable = {wire_map.command.address + word for word in range(wire_map.command.words)}
-        self.writable |= {
-            address + i for address, words in wire_map.enables for i in range(len(words))
-        }
-        self.writable |= {emulator_clock.FAULT_REGISTER, emulator_clock.SKIP_REGISTER}
-        if wire_map.heartbeat is not None:
-            self.writable.add(wire_map.heartbeat)
+class EmulatedSensor:
+    """It shows signals and takes no command, as a meter."""
+
+    def __init__(self, wire_map: ReadMap, *others: Codec) -> None:
+        """`others` are more points, which may share a signal's scale factor."""
+        self.read_map, self.registers = wire_map, _blank(wire_map)
+        self.writable = {emulator_clock.FAULT_REGISTER}
         self.fault: str | None = None  # from the site file; the fault register overrides it
-        self.had_heartbeat = False  # since the last step
         self.left_behind = False  # lockstep moved on without it, and it has not been read since
-        self.reversions = 0
-        self._setpoint, self._commanded, self._fed_s = neutral, False, 0.0
         self._values: dict[str, float] = {}
         self._changed_s, self._shown_s, self._flickers = 0.0, -1.0, False
         self._heading_deg = math.nan  # while it is commanded
-        self._factor_users = Counter(
-            each.scale_factor for each in (*wire_map.signals.values(), wire_map.command)
-        )
-        pairs = zip(wire_map.enables, wire_map.map.enables, strict=True)
-        self._gates = [write for write, each in pairs if not each.setting]
-        self._revert()
+        points = (*wire_map.signals.values(), *others)
+        self._factor_users = Counter(each.scale_factor for each in points)
 
     @property
     def active_fault(self) -> str | None:
         number = self.registers["holding", emulator_clock.FAULT_REGISTER]
         return FAULTS[number - 1] if 0 < number <= len(FAULTS) else self.fault
-
-    @property
-    def deaf(self) -> bool:
-        """No heartbeat can be expected."""
-        return self.active_fault in ("dead", "slow", "busy", "reboot")
 
     def show(self, values: dict[str, float], time_s: float) -> None:
         """Put the plant's signals in the registers."""
@@ -58,7 +49,7 @@ class EmulatedDevice:
             return
         if values != self._values:
             self._values, self._changed_s = values, time_s
-        elif time_s - self._changed_s >= self.wire_map.map.frozen_after_s / 3:
+        elif time_s - self._changed_s >= self.read_map.map.frozen_after_s / 3:
             self._flickers, self._changed_s = not self._flickers, time_s
         self._shown_s, values = time_s, dict(values)
         if {"yaw_offset_deg", "wind_direction_deg"} <= values.keys():
@@ -68,21 +59,68 @@ class EmulatedDevice:
             values.setdefault("status", 1)
         # A live sensor flickers. Without that, a steady simulation would look like a frozen device.
         if self._flickers:
-            signals = self.wire_map.signals
-            name = next((each for each in _FLICKERING if each in signals), next(iter(signals)))
+            signals = self.read_map.signals
+            shown = [each for each in signals if each in values] or list(signals)
+            name = next((each for each in _FLICKERING if each in shown), shown[0])
             step = signals[name].resolution(exponent(signals[name], self.registers))
             values[name] = values.get(name, math.nan) + step
-        for name, codec in self.wire_map.signals.items():
+        for name, codec in self.read_map.signals.items():
             if codec.scale_factor is not None and self._factor_users[codec.scale_factor] == 1:
                 self._rescale(codec, values.get(name, math.nan))
             self._store(codec, math.nan if fault == "sleeping" else values.get(name, math.nan))
 
     def written(self, address: int, words: list[int], time_s: float) -> None:
+        self.registers |= Span("holding", address, len(words)).holding(words)
+
+    def _rescale(self, codec: Codec, value: float) -> None:
+        """Like an inverter, choose the finest scale factor at which the value fits."""
+        assert codec.scale_factor is not None
+        for power in range(-2, MAX_EXPONENT + 1):
+            with suppress(ValueError):
+                codec.encode(value, power)
+                self.registers[codec.table, codec.scale_factor] = power & 0xFFFF
+                return
+
+    def _store(self, codec: Codec, value: float) -> None:
+        words = codec.sentinel()
+        with suppress(ValueError):
+            words = codec.encode(value, exponent(codec, self.registers))
+        self.registers.update(
+            ((codec.table, codec.address + i), word) for i, word in enumerate(words)
+        )
+
+
+class EmulatedDevice(EmulatedSensor):
+    def __init__(self, wire_map: WireMap, period_s: float, neutral: float) -> None:
+        super().__init__(wire_map, wire_map.command)
+        self.wire_map, self._neutral = wire_map, neutral
+        self._watchdog_s = wire_map.map.revert_after_s or WATCHDOG_PERIODS * period_s
+        self.writable |= {wire_map.command.address + word for word in range(wire_map.command.words)}
+        self.writable |= {emulator_clock.SKIP_REGISTER}
+        if wire_map.heartbeat is not None:
+            self.writable.add(wire_map.heartbeat)
+        read_back = (place for span in wire_map.enable_reads for place in span.places())
+        for place in (*read_back, *(("holding", at) for at in self.writable)):
+            self.registers.setdefault(place, 0)
+        for write in wire_map.enables:
+            self.writable |= {at for _, at in span_of(write).places()}
+            self.registers |= dict.fromkeys(span_of(write).places(), 0)
+        self.had_heartbeat = False  # since the last step
+        self.reversions = 0
+        self._setpoint, self._commanded, self._fed_s = neutral, False, 0.0
+        pairs = zip(wire_map.enables, wire_map.map.enables, strict=True)
+        self._gates = [write for write, each in pairs if not each.setting]
+        self._revert()
+
+    @property
+    def deaf(self) -> bool:
+        """No heartbeat can be expected."""
+        return self.active_fault in ("dead", "slow", "busy", "reboot")
+
+    def written(self, address: int, words: list[int], time_s: float) -> None:
         wire_map = self.wire_map
         touched, was_enabled = range(address, address + len(words)), self._is_enabled()
-        self.registers.update(
-            (("holding", at), word) for at, word in zip(touched, words, strict=True)
-        )
+        super().written(address, words, time_s)
         commanded, had_heartbeat = (
             wire_map.command.address in touched,
             wire_map.heartbeat in touched,
@@ -118,49 +156,23 @@ class EmulatedDevice:
             self._setpoint = self._neutral if math.isnan(value) else value
         return self._setpoint
 
-    def _rescale(self, codec: Codec, value: float) -> None:
-        """Like an inverter, choose the finest scale factor at which the value fits."""
-        assert codec.scale_factor is not None
-        for power in range(-2, MAX_EXPONENT + 1):
-            with suppress(ValueError):
-                codec.encode(value, power)
-                self.registers[codec.table, codec.scale_factor] = power & 0xFFFF
-                return
-
     def _revert(self) -> None:
         self._commanded = False
         self._store(self.wire_map.command, math.nan if self.wire_map.by_heading else self._neutral)
         for address, words in self._gates:
             self.registers.update((("holding", address + i), 0) for i in range(len(words)))
 
-    def _store(self, codec: Codec, value: float) -> None:
-        words = codec.sentinel()
-        with suppress(ValueError):
-            words = codec.encode(value, exponent(codec, self.registers))
-        self.registers.update(
-            ((codec.table, codec.address + i), word) for i, word in enumerate(words)
-        )
 
-
-def _blank(wire_map: WireMap) -> Registers:
-    """Every register that the device has. Any other is an illegal address, as in a real one."""
-    registers: Registers = {}
-
-    def add(table: Table, address: int, count: int) -> None:
-        registers.update(((table, at), 0) for at in range(address, address + count))
-
-    for span in (*wire_map.reads, emulator_clock.SPAN):
-        add(span.table, span.address, span.count)
-    add("holding", wire_map.command.address, wire_map.command.words)
-    for span in wire_map.enable_reads:
-        add("holding", span.address, span.count)
-    for single in (wire_map.heartbeat, emulator_clock.FAULT_REGISTER, emulator_clock.SKIP_REGISTER):
-        if single is not None:
-            add("holding", single, 1)
+def _blank(wire_map: ReadMap) -> Registers:
+    """The registers that are read. One that a device lacks is illegal, as in a real one."""
+    spans = (
+        *wire_map.reads,
+        emulator_clock.SPAN,
+        Span("holding", emulator_clock.FAULT_REGISTER, 1),
+    )
+    registers = {place: 0 for span in spans for place in span.places()}
     for preset in wire_map.map.presets:
         words = [*preset.values, *[0xFFFF] * preset.fill, *[0] * preset.zeros]
         start = wire_map.map.wire(preset.address)
         registers.update((("holding", start + i), word & 0xFFFF) for i, word in enumerate(words))
-    for address, words in wire_map.enables:
-        add("holding", address, len(words))
     return registers

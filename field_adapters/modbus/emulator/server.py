@@ -46,7 +46,7 @@ class Servers:
         for unit, index in units.items():
             # pymodbus keeps 2 MB of lists for a device that reaches the emulator's registers. They
             # are filled anew for each read, so devices with one map can share them.
-            runtime, wire_map = server.context.devices[unit], self.world.devices[index].wire_map
+            runtime, wire_map = server.context.devices[unit], self.world.served[index].read_map
             runtime.block = self._blocks.setdefault(wire_map, runtime.block)
         try:
             await server.serve_forever(background=True)
@@ -65,7 +65,7 @@ class Servers:
         return context
 
     def _device(self, unit: int, index: int, silence_s: float) -> SimDevice:
-        registers = self.world.devices[index].registers
+        registers = self.world.served[index].registers
         holding, inputs = list[SimData](), list[SimData]()
         for table, at in sorted(registers):
             (holding if table == "holding" else inputs).append(
@@ -87,7 +87,7 @@ class Servers:
         block: list[int],
         values: list[int] | list[bool] | None,
     ) -> ExcCodes | None:
-        world, device = self.world, self.world.devices[index]
+        world, device = self.world, self.world.served[index]
         if function not in (3, 4, 6, 16):
             return ExcCodes.ILLEGAL_FUNCTION
         if function in (6, 16) and not values:  # pymodbus fetching its echo

@@ -18,7 +18,8 @@ from wakegrid.field_adapters.modbus.emulator.device import EmulatedDevice
 from wakegrid.field_adapters.modbus.emulator.server import Servers
 from wakegrid.field_adapters.modbus.emulator.settings import EmulatorOptions
 from wakegrid.field_adapters.modbus.emulator.world import World
-from wakegrid.field_adapters.modbus.settings import Endpoint, ModbusOptions, devices_by_agent
+from wakegrid.field_adapters.modbus.roster import roster
+from wakegrid.field_adapters.modbus.settings import Endpoint, ModbusOptions
 
 WALL_STEP_S = 0.25  # outside lockstep, the plant responds at least this often, and twice a period
 
@@ -35,13 +36,20 @@ def emulate(site: Site, seed: int, stop: Event, ready: Callable[[str], None]) ->
     plant = build(part, replace(setup, period_s=step_s), protocols.Plant)
     check_fit(part, site.task.kind, setup.task, plant)
     try:
-        listed = devices_by_agent(modbus, setup)
+        listed, meters = roster(modbus, setup)
     except ValueError as error:
         raise InputError(f"{site.plant.where}: {error}") from None
     endpoints: dict[Endpoint, dict[int, int]] = {}
-    for index, (device, _) in enumerate(listed):
+    served = [each for each, _ in listed] + [each.options for each in meters]
+    for index, device in enumerate(served):
         endpoints.setdefault(device.endpoint, {})[device.unit] = index
-    if problems := _problems(options, endpoints, setup):
+    problems = _problems(options, endpoints, [each.name for each in served])
+    problems += [
+        f"{part.kind} gives no reading for the meter {each.place.name}"
+        for each in meters
+        if each.place.signal not in plant.signals
+    ]
+    if problems:
         raise InputError(*(f"{part.where}: {problem}" for problem in problems[:10]))
     allow_sockets(4 * len(endpoints))
     neutrals = setup.task.command.neutral.tolist()
@@ -49,10 +57,10 @@ def emulate(site: Site, seed: int, stop: Event, ready: Callable[[str], None]) ->
         EmulatedDevice(wire_map, setup.period_s, each)
         for (_, wire_map), each in zip(listed, neutrals, strict=True)
     ]
-    world = World(plant, devices, options.faults, setup, step_s)
+    world = World(plant, devices, options.faults, setup, step_s, meters)
     servers = Servers(world, options, speed, 2 * modbus.timeout_s)
     clock = {0.0: "lockstep", 1.0: "real time"}.get(speed, f"{speed:g} times real time")
-    banner = f"Serving {len(devices)} devices from {next(iter(endpoints)).label} on, in {clock}."
+    banner = f"Serving {len(served)} devices from {next(iter(endpoints)).label} on, in {clock}."
     asyncio.run(_serve(servers, endpoints, step_s, stop, lambda: ready(banner)))
     reversions = sum(each.reversions for each in devices)
     results = Results(figures={"steps": world.tick, "watchdog_reversions": reversions})
@@ -62,12 +70,11 @@ def emulate(site: Site, seed: int, stop: Event, ready: Callable[[str], None]) ->
 
 
 def _problems(
-    options: EmulatorOptions, endpoints: dict[Endpoint, dict[int, int]], setup: Setup
+    options: EmulatorOptions, endpoints: dict[Endpoint, dict[int, int]], names: list[str]
 ) -> list[str]:
     named = {name for fault in options.faults for name in fault.devices or ()}
     problems = [
-        f"faults: no device '{name}'; {suggest(name, setup.agents)}"
-        for name in named - set(setup.agents)
+        f"faults: no device '{name}'; {suggest(name, names)}" for name in named - set(names)
     ]
     for end in endpoints:
         if end.serial and end.serial not in options.serial_ports:

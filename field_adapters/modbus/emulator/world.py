@@ -1,12 +1,14 @@
 """A simulated plant behind emulated devices, stepped in time."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from wakegrid.controller import Plant, Setup
-from wakegrid.field_adapters.modbus.emulator.device import EmulatedDevice
+from wakegrid.field_adapters.modbus.emulator.device import EmulatedDevice, EmulatedSensor
 from wakegrid.field_adapters.modbus.emulator.settings import FaultOptions
+from wakegrid.field_adapters.modbus.roster import METERED, ListedMeter
 
 
 class World:
@@ -17,15 +19,17 @@ class World:
         faults: list[FaultOptions],
         setup: Setup,
         step_s: float,
+        meters: Sequence[ListedMeter] = (),
     ) -> None:
         self.plant, self.devices, self._step_s = plant, devices, step_s
-        self._faults = [
-            (fault, np.isin(setup.agents, fault.devices or setup.agents)) for fault in faults
-        ]
-        self._struck_until = np.zeros((len(faults), len(devices)))
+        self.served = [*devices, *(EmulatedSensor(each.read_map) for each in meters)]
+        self._meters = [each.place for each in meters]
+        names = [*setup.agents, *(each.name for each in self._meters)]
+        self._faults = [(fault, np.isin(names, fault.devices or names)) for fault in faults]
+        self._struck_until = np.zeros((len(faults), len(names)))
         self._periods, self._rng = step_s / setup.period_s, setup.rng("faults")
         self.tick = 0
-        self._shown = [-1] * len(devices)
+        self._shown = [-1] * len(names)
         self._read()
 
     @property
@@ -51,18 +55,25 @@ class World:
 
     def refresh(self, index: int) -> None:
         """Registers are filled when they are asked for."""
-        self.devices[index].left_behind = False
+        self.served[index].left_behind = False
         if self._shown[index] != self.tick:
             self._shown[index] = self.tick
-            values = zip(self.plant.signals, self._readings[:, index].tolist(), strict=True)
-            self.devices[index].show(
-                {name: value for name, value in values if value == value}, self.time_s
-            )
+            known = {name: value for name, value in self._signals(index).items() if value == value}
+            self.served[index].show(known, self.time_s)
+
+    def _signals(self, index: int) -> dict[str, float]:
+        """The meters are numbered after the agents' devices."""
+        if index < len(self.devices):
+            return dict(zip(self.plant.signals, self._readings[:, index].tolist(), strict=True))
+        meter = self._meters[index - len(self.devices)]
+        return {METERED: self._signals(meter.agent)[meter.signal]}
 
     def _read(self) -> None:
         self._readings = self.plant.read()[1]
         for device in self.devices:
-            device.fault, device.had_heartbeat = None, False
+            device.had_heartbeat = False
+        for each in self.served:
+            each.fault = None
         for (fault, chosen), until in zip(self._faults, self._struck_until, strict=True):
             on = chosen & (fault.from_s <= self.time_s < fault.until_s)
             if fault.chance:
@@ -70,4 +81,4 @@ class World:
                 until[struck] = self.time_s + max(fault.lasts_s, self._step_s)
                 on = until > self.time_s
             for index in np.flatnonzero(on):
-                self.devices[index].fault = fault.kind
+                self.served[index].fault = fault.kind

@@ -10,6 +10,7 @@ import pandas as pd
 import yaml
 
 from .inverter import CHAINS, STYLES, Inverter
+from .meter import Meter
 from .server import Server
 from .turbine import Turbine, wrapped
 
@@ -50,6 +51,7 @@ class Site:
         self.wind = SimpleNamespace(direction=270.0, speed=8.0, wander_deg=0.0)
         self.grid = SimpleNamespace(voltage=1.04, sun=0.5, swing=0.0)
         self.devices, self.servers, self.task, self.struck = [], [], {}, Counter()
+        self.meters = []
         self.step, self._until = 0, {}
 
     def add_turbines(self, styles, limit=25, reach=18):
@@ -69,6 +71,12 @@ class Site:
             name, limits = f"DG{len(self.devices) + 1:02}", (0.6 * RATING_VA, reach * RATING_VA)
             keys = {"step_s": self.period_s} | style
             self.devices.append(Inverter(name, self.grid, RATING_VA, *limits, **keys))
+        return self
+
+    def add_meter(self, bus, model, volts=12_660):
+        """After the inverters."""
+        self.task.setdefault("meters", []).append({"bus": bus})
+        self.meters.append(Meter(f"M{bus}", model, volts))
         return self
 
     def add_at_random(self, inverters, **keys):
@@ -95,12 +103,13 @@ class Site:
     def write_site(self, folder, gateway=False, **blocks):
         """Serves the devices, and returns the path of their site file."""
         if not self.servers:
-            groups = [self.devices] if gateway else [[each] for each in self.devices]
+            served = self.devices + self.meters
+            groups = [served] if gateway else [[each] for each in served]
             self.servers = [Server(dict(enumerate(each, 1)), self.lock) for each in groups]
         plant = {"kind": "modbus", "timeout_s": 5, "devices": [], "maps": {}}
         for server in self.servers:
             for unit, device in server.units.items():
-                own = hasattr(device, "register_map")
+                own = getattr(device, "register_map", None)
                 plant["maps"] |= {device.name: device.register_map()} if own else {}
                 place = {"host": "127.0.0.1", "port": server.port, "unit": unit}
                 kind = device.name if own else "sunspec"
