@@ -33,7 +33,9 @@ SIMBENCH = (
     "1-EHV-mixed--0-sw",
 )
 ROWS = (0, 1_420, 11_000, 17_330, 26_000, 35_135)  # quarter hours of the year
-LOAD_FACTORS = (1.0, 0.99)  # the second is no point at which pandapower gave the first guess
+# pandapower may have given its own solution at the first as a first guess, so the second makes the
+# compiled solver iterate. At 0.99, runpp finds no solution of case1888rte.
+LOAD_FACTORS = (1.0, 0.999)
 AMPLE_RATING_PER_P = 1e6  # so that each DG can give the q_mvar that is saved for it
 
 
@@ -85,9 +87,9 @@ def _pandapower_networks() -> Iterator[Outcome]:
             remark = "with a DG of 1 kW"
         elif not (np.hypot(static.p_mw, static.q_mvar) * static.scaling <= static.sn_mva).all():
             task["rating_per_p"], remark = AMPLE_RATING_PER_P, "with rating_per_p"
-        loads = [("load", "p_mw"), ("load", "q_mvar")]
+        loads = [("load", "scaling"), ("asymmetric_load", "scaling")]
         moments = {
-            step: {key: net.load[key[1]] * factor for key in loads}
+            step: {key: net[key[0]].scaling * factor for key in loads}
             for step, factor in enumerate(LOAD_FACTORS)
         }
         yield _compare(name, task, net, moments, remark)

@@ -108,7 +108,7 @@ CHANGES = {
     ),
     "voltage-dependent loads": (depend_on_voltage, "pandapower"),
     "xward": (lambda net: pp.create_xward(net, 3, 0.1, 0, 0.1, 0, 1, 9, 1.0), "pandapower"),
-    "asymmetric_load": (lambda net: pp.create_asymmetric_load(net, 3, 0.4), "pandapower"),
+    "asymmetric_sgen": (lambda net: pp.create_asymmetric_sgen(net, 3, 0.4), "pandapower"),
     "dcline": (lambda net: pp.create_dcline(net, 6, 2, 1.0, 1, 0.01, 1.0, 1.0), "pandapower"),
     "svc": (add_svc, "pandapower"),
     "reactive limits": (lambda net: add_gen(net, enforce_q_lims=True), "pandapower"),
@@ -134,6 +134,17 @@ def test_a_solution_and_its_slopes_agree_with_pandapower(net, build, name):
     solved(grid, COMMAND + np.array([0, 1e4]))
     moved = np.nan_to_num(grid.bus_voltages() - voltages) / 1e4
     np.testing.assert_allclose(slopes.buses[:, 0], moved, atol=1e-3 * moved.max())
+
+
+def test_an_asymmetric_load_follows_the_loads_profile(net, build):
+    pp.create_asymmetric_load(net, 3, 0.4, 0.2, q_c_mvar=0.3)
+    network = build(net)
+    grid = network.switched()
+    solved(grid, factors=FACTORS._replace(loads=np.append(FACTORS.loads, 2.0)))
+    net.asymmetric_load["scaling"] = 2.0
+    run_reference(net)
+    assert network.load_names == ("L01", "L02", "L03")
+    np.testing.assert_allclose(grid.bus_voltages(), net.res_bus.vm_pu, atol=1e-7)
 
 
 def test_a_three_winding_transformer_can_be_the_most_loaded(net, build):

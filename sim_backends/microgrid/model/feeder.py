@@ -66,23 +66,26 @@ class Feeder(Network):
         self.generator_buses = self.generators.bus.tolist()
         self.nominal_voltage_v = 1e3 * net.bus.vn_kv[self.generator_buses].to_numpy(float)
         self.buses, self.places = _graph(net, self.generator_buses), _places(net)
-        loads, storage, gen, sgen = (
-            net[table][net[table].in_service] for table in ("load", "storage", "gen", "sgen")
+        loads, asymmetric, storage, gen, sgen = (
+            net[table][net[table].in_service.astype(bool)]
+            for table in ("load", "asymmetric_load", "storage", "gen", "sgen")
         )
+        all_loads = _stacked(loads, asymmetric)
         plants = {"gen": gen, "sgen": sgen.drop(self.generators.index)}
-        self.names, self.load_names = _names(self.generators, "DG"), _names(loads, "L")
+        self.names, self.load_names = _names(self.generators, "DG"), _names(all_loads, "L")
         self.storage_names = _names(storage, "S")
         self.line_names = tuple(
             f"{a}-{b}" for a, b in zip(net.line.from_bus, net.line.to_bus, strict=True)
         )
         self.open_lines = _open_lines(net)
-        self.own_profiles = read_profiles(net, loads, self.generators, storage, plants, source)
+        self.own_profiles = read_profiles(net, all_loads, self.generators, storage, plants, source)
         net.pop("profiles", None)  # so that a copy is quick
         self._elements = Elements(
             source=str(source),
             net=net,
             bus_numbers=self.bus_numbers,
             loads=loads,
+            asymmetric_loads=asymmetric,
             generators=self.generators,
             storage=storage,
             plants=plants,
@@ -169,6 +172,13 @@ def _graph(net: pandapowerNet, generator_buses: Sequence[int]) -> nx.Graph:
 def _open_lines(net: pandapowerNet) -> frozenset[int]:
     opened = net.switch.element[(net.switch.et == "l") & ~net.switch.closed]
     return frozenset(np.flatnonzero(~net.line.in_service | net.line.index.isin(opened)).tolist())
+
+
+def _stacked(*tables: DataFrame) -> DataFrame:
+    """The name and the profile of each row of the tables."""
+    import pandas as pd
+
+    return pd.concat(table.reindex(columns=["name", "profile"]).astype(object) for table in tables)
 
 
 def _names(table: DataFrame, prefix: str) -> tuple[str, ...]:

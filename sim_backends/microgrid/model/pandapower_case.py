@@ -37,6 +37,7 @@ class Elements:
     net: pandapowerNet
     bus_numbers: list[int]
     loads: DataFrame
+    asymmetric_loads: DataFrame  # their factors follow those of `loads`
     generators: DataFrame
     storage: DataFrame
     plants: dict[str, DataFrame]  # by table: `gen`, and each `sgen` that is no DG
@@ -98,8 +99,10 @@ class Case:
     def set_powers(self, factors: Factors, active_w: Floats, reactive_var: Floats) -> None:
         elements = self.elements
         reactive_loads = factors.loads if factors.reactive_loads is None else factors.reactive_loads
-        self._scale("load", "p_mw", elements.loads, factors.loads)
-        self._scale("load", "q_mvar", elements.loads, reactive_loads)
+        count = len(elements.loads)
+        self._scale("load", "p_mw", elements.loads, factors.loads[:count])
+        self._scale("load", "q_mvar", elements.loads, reactive_loads[:count])
+        self._scale("asymmetric_load", "scaling", elements.asymmetric_loads, factors.loads[count:])
         self._scale("storage", "p_mw", elements.storage, factors.storage)
         first = 0
         for table, rows in elements.plants.items():
@@ -185,7 +188,8 @@ def _switched(net: pandapowerNet, switching: Switching) -> pandapowerNet:
 def _starting_points(elements: Elements) -> Iterator[tuple[Factors, Floats, Floats]]:
     """Factors, and the DGs' watts and vars: nominal load with idle DGs, and else what may solve."""
     generators = elements.generators
-    idle, nominal = np.zeros(len(generators)), np.ones(len(elements.loads))
+    idle = np.zeros(len(generators))
+    nominal = np.ones(len(elements.loads) + len(elements.asymmetric_loads))
     yield Factors(nominal, idle), idle, idle
     scaling = 1e6 * generators.scaling.to_numpy(float)
     active_w, reactive_var = generators[["p_mw", "q_mvar"]].to_numpy(float).T * scaling

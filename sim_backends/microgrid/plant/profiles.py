@@ -232,6 +232,8 @@ def _read(
     options: ProfileOptions, names: Sequence[str], period_s: float, lowest: float
 ) -> Timeline:
     assert options.profile
+    if not names:
+        raise InputError(f"{options.profile}: the network has nothing in service for it to scale")
     wanted = [TIME, ("factor", *names[:1])]
     table = read_table(
         options.profile, wanted, decimal=options.decimal, day_first=options.day_first
