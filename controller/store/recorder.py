@@ -102,22 +102,28 @@ class Recorder:
         steps = np.arange(self.first, self.first + self.count)[kept]
         if not steps.size:
             return
-        agents = self._agents
-        numbers = np.tile(np.arange(len(agents), dtype=np.int32), len(steps))
-        columns = {
-            "step": np.repeat(steps, len(agents)),
-            "time_s": np.repeat(self._time_s[kept], len(agents)),
-            "agent": pa.DictionaryArray.from_arrays(numbers, agents),
-        }
-        for row, name in enumerate(self._columns.signals):
-            columns[name] = _nullable(self._readings[kept, row])
-        for name, commands in zip(self._columns.commands, self._all_commands, strict=True):
-            columns[name] = _nullable(commands[kept])
+        # Copied now, as the block is filled again while the file is written.
+        time_s, names = self._time_s[kept].copy(), (*self._columns.signals, *self._columns.commands)
+        values = (*self._readings[kept].swapaxes(0, 1), *self._all_commands[:, kept])
+        floats = {name: each.flatten() for name, each in zip(names, values, strict=True)}
+        outcomes = {}
         if self._field:
             arrived = self._arrived[kept].flatten()
-            columns["sent"] = self._sent[kept].flatten()
-            columns["arrived"] = pa.array(arrived > 0, mask=arrived == UNKNOWN)
-        self._do(lambda: self._store(path, pa.table(columns)))
+            outcomes["sent"] = self._sent[kept].flatten()
+            outcomes["arrived"] = pa.array(arrived > 0, mask=arrived == UNKNOWN)
+
+        def write() -> None:
+            count = len(self._agents)
+            numbers = np.tile(np.arange(count, dtype=np.int32), len(steps))
+            columns = {
+                "step": np.repeat(steps, count),
+                "time_s": np.repeat(time_s, count),
+                "agent": pa.DictionaryArray.from_arrays(numbers, self._agents),
+            }
+            columns |= {name: _nullable(each) for name, each in floats.items()}
+            self._store(path, pa.table(columns | outcomes))
+
+        self._do(write)
 
     def _store(self, path: Path, table: pa.Table) -> None:
         self._store_table(path, table)
@@ -143,7 +149,6 @@ class Recorder:
             )
 
 
-def _nullable(values: Floats2) -> pa.Array:
-    flat = values.flatten()
+def _nullable(flat: Floats) -> pa.Array:
     known = np.packbits(~np.isnan(flat), bitorder="little")  # many times quicker than a `mask`
     return pa.Array.from_buffers(pa.float64(), len(flat), [pa.py_buffer(known), pa.py_buffer(flat)])
