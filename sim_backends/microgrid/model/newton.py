@@ -24,7 +24,7 @@ from wakegrid.sim_backends.microgrid.model.matrix2 import Blocks, get, put
 
 MAX_STEPS = 25  # ours: an island's steps are limited, so it may need more than pandapower's 10
 LOWEST_PU = 0.3  # ours: a solution below this is a collapse, not an operating point
-MOST_TURN, MOST_STRETCH = 0.07, 0.04  # ours: of an island's line in radians, and |V|, in one step
+MOST_TURN, MOST_STRETCH = 0.05, 0.04  # ours: of an island's line in radians, and |V|, in one step
 
 
 @inline
@@ -67,10 +67,12 @@ def _limit_step(work: Work) -> None:
     """In a long island a full step overshoots, as a little more flow along it loses much power.
 
     A shorter step for all would creep. So only the lines that would turn too far are held back.
+    Turning back towards no flow does not count.
     """
     for twig in work.tree:
         turn = work.turn[twig.node] - work.turn[twig.parent]
-        excess = turn - min(max(turn, -MOST_TURN), MOST_TURN)
+        to_rest = work.angle[twig.parent] - work.angle[twig.node]
+        excess = turn - min(max(turn, min(to_rest, 0.0) - MOST_TURN), max(to_rest, 0.0) + MOST_TURN)
         work.cut[twig.node] = work.cut[twig.parent] + excess
     for i in range(len(work.turn)):
         work.turn[i] -= work.cut[i]
