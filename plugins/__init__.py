@@ -14,8 +14,12 @@ def register_tasks(register: Register) -> None:
 @hookimpl
 def register_learners(register: Register) -> None:
     register("hold", f"{__name__}.learners.hold:Hold")
-    register("integrator", f"{__name__}.voltage.baselines:Integrator")
-    register("volt_var", f"{__name__}.voltage.baselines:VoltVar")
+    register("integrator", f"{__name__}.voltage.learners.baselines:Integrator")
+    register("volt_var", f"{__name__}.voltage.learners.baselines:VoltVar")
+    register(
+        "feedback_optimisation",
+        f"{__name__}.voltage.learners.feedback_optimisation:FeedbackOptimisation",
+    )
     register(
         "scalable_actor_critic", f"{__name__}.learners.actor_critic.learner:ScalableActorCritic"
     )
@@ -33,6 +37,7 @@ def register_guards(register: Register) -> None:
     register("wind_sensors", f"{__name__}.wind.guards.wind_sensors:WindSensors")
     register("generator_status", f"{__name__}.voltage.guards.generator_status:GeneratorStatus")
     register("voltage", f"{__name__}.voltage.guards.electrical:Voltage")
+    register("hunting", f"{__name__}.voltage.guards.hunting:Hunting")
     register("rating", f"{__name__}.voltage.guards.electrical:Rating")
     register("yaw_duty", f"{__name__}.wind.guards.yaw_duty:YawDuty")
 

@@ -309,6 +309,10 @@ class FitsTheSite(Protocol):
     fits_the_site: bool  # it measures the site's sensors, so devices inherit no rehearsal
 
 
+class FitsAnyPlaces(Protocol):
+    fits_any_places: bool  # `--from` carries its policy to the same agents, whatever their `places`
+
+
 class PlansForOutages(Protocol):
     plans_for_outages: bool  # it sees to it itself that no agent acts for one that is out
 

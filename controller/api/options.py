@@ -23,9 +23,11 @@ class Options(BaseModel):
     """Subclass with annotated fields. Unknown keys are refused, with the nearest valid one.
 
     A key in `retired` has lost its meaning. Stored runs name it, so it is accepted, with a note.
+    A key in `former_defaults` had that default once. A stored run that had it keeps it.
     """
 
     retired: ClassVar[tuple[str, ...]] = ()
+    former_defaults: ClassVar[dict[str, object]] = {}
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True

@@ -1,23 +1,58 @@
 """The fixed local laws: the baselines, and the safe laws."""
 
-from typing import ClassVar
+from itertools import pairwise
+from typing import Annotated, ClassVar
 
 import numpy as np
+from pydantic import AfterValidator, Field
 
 from wakegrid.controller import Floats, Floats2, Portable
 from wakegrid.plugins.voltage import VoltageTask
 
 INTEGRATOR_GAIN = 1.0  # ours: each step corrects the whole error of an island's source voltage
 # IEEE 1547-2018, category B: bus voltage in per unit, and reactive power as a share of rated VA.
-VOLT_VAR_PU, VOLT_VAR_SHARE = (0.92, 0.98, 1.02, 1.08), (0.44, 0.0, 0.0, -0.44)
+IEEE_1547_CURVE = [(0.92, 0.44), (0.98, 0.0), (1.02, 0.0), (1.08, -0.44)]
 VOLT_VAR_SMOOTHING = 0.5  # all DGs moving the whole way at once would oscillate
 
 
+def _checked(points: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    for voltage, share in points:
+        if not 0.5 <= voltage <= 1.5:
+            raise ValueError(f"{voltage:g} is not a voltage in per unit, where 102 % is 1.02")
+        if abs(share) > 1:
+            raise ValueError(f"{share:g} is not a share of the rating, where 44 % is 0.44")
+    for (voltage, share), (higher, then) in pairwise(points):
+        if higher <= voltage:
+            raise ValueError(f"the voltages must rise, but {higher:g} follows {voltage:g}")
+        if then > share:
+            raise ValueError(
+                f"the vars rise with the voltage at {higher:g} pu, which would drive it further "
+                "out; vars are positive when they are injected"
+            )
+    return points
+
+
+VoltVarCurve = Annotated[
+    list[tuple[float, float]], Field(min_length=2, max_length=100), AfterValidator(_checked)
+]
+"""Points of a voltage in per unit, and the reactive power there as a share of the rating."""
+
+
+def volt_var_share[Voltage: (float, np.ndarray)](
+    voltage_pu: Voltage, curve: VoltVarCurve
+) -> Voltage:
+    return np.interp(voltage_pu, *zip(*curve, strict=True))
+
+
 def volt_var(
-    voltage_pu: Floats, previous: Floats, rating_va: Floats, smoothing: float = VOLT_VAR_SMOOTHING
+    voltage_pu: Floats,
+    previous: Floats,
+    rating_va: Floats,
+    curve: VoltVarCurve = IEEE_1547_CURVE,
+    smoothing: float = VOLT_VAR_SMOOTHING,
 ) -> Floats:
     """Towards the curve; towards zero where the voltage is missing."""
-    wanted = np.nan_to_num(np.interp(voltage_pu, VOLT_VAR_PU, VOLT_VAR_SHARE)) * rating_va
+    wanted = np.where(np.isnan(voltage_pu), 0.0, volt_var_share(voltage_pu, curve)) * rating_va
     return previous + smoothing * (wanted - previous)
 
 

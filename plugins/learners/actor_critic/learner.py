@@ -1,5 +1,7 @@
 """Scalable Actor-Critic: local softmax policies, with critics truncated to k hops."""
 
+from typing import Any
+
 import networkx as nx
 import numpy as np
 
@@ -7,7 +9,7 @@ from wakegrid.controller import Change, Learner, Observation, Results, Saved, Se
 from wakegrid.controller.arrays import Floats2, Floats3, Ints, State
 from wakegrid.controller.numerics import agent_streams
 from wakegrid.plugins.learners.actor_critic.linear import Linear
-from wakegrid.plugins.learners.actor_critic.options import ActorCriticOptions
+from wakegrid.plugins.learners.actor_critic.options import ActorCriticOptions, HasStableForm
 from wakegrid.plugins.learners.actor_critic.tabular import Tabular
 from wakegrid.plugins.task_parts.decay import HasDecay
 
@@ -21,13 +23,23 @@ class ScalableActorCritic(
     hooks.CarryOver,
     hooks.Describe,
 ):
-    """A local softmax policy per agent, improved by the critics within `hops` of it."""
+    """A local policy per agent, improved by the critics within `hops` of it."""
 
     Options = ActorCriticOptions
     actions = "discrete"
     saved = ("streams",)
 
+    def __new__(cls, options: ActorCriticOptions, setup: Setup) -> Any:  # noqa: ANN401
+        """This class has the forms that explore. A task's stable form takes its place."""
+        if options.critic in (None, "model") and hooks.offers(setup.task, HasStableForm):
+            return setup.task.stable_form(options, setup)
+        if options.critic == "model":
+            raise ValueError("`critic: model` is for voltage control; use linear or tabular")
+        return super().__new__(cls)
+
     def __init__(self, options: ActorCriticOptions, setup: Setup) -> None:
+        frozen = {} if options.learn else {"step_size": 0.0}
+        options = options.model_copy(update={"critic": options.critic or "linear"} | frozen)
         self._options, self._setup, task = options, setup, setup.task
         if options.hops is None:
             self.hops = task.decay.hops if hooks.offers(task, HasDecay) else 1

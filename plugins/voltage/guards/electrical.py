@@ -19,34 +19,46 @@ from wakegrid.controller import (
 )
 from wakegrid.controller.api.results import Results
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints
-from wakegrid.controller.numerics import kernel
+from wakegrid.controller.numerics import Records, field_rows, in_place, inline, kernel
 from wakegrid.plugins.voltage import voltage_task
-from wakegrid.sim_backends.microgrid.model.network import ACTIVE, REACTIVE, VOLTAGE, spare_var
+from wakegrid.plugins.voltage.guards import rests
+from wakegrid.plugins.voltage.guards.rests import Rest
+from wakegrid.sim_backends.microgrid.model.network import ACTIVE, REACTIVE, VOLTAGE, available_var
 
 FEEDER_PU = (0.88, 1.10)  # IEEE 1547's range of continuous operation
 ISLAND_PU = (0.85, 1.15)  # wider, because droop alone sags below that
+WELL_INSIDE = 0.9  # of the way from 1 pu to a limit: where a DG may leave the safe law again
 
 
-class Voltage(Inspector):
-    """The safe law for a DG whose bus is far out of band."""
+class Voltage(Portable, Inspector):
+    """The safe law for a DG whose bus is far out of band, until it is well back inside."""
 
     class Options(api.Options):
         low_pu: float | None = Field(None, gt=0, lt=1)
         high_pu: float | None = Field(None, gt=1)
 
+    saved = ("rests",)
+    agent_axes: ClassVar = {"rests": -1}
+
     def __init__(self, options: Options, setup: Setup) -> None:
         low, high = ISLAND_PU if voltage_task(setup).network.islanded else FEEDER_PU
-        self._low, self._high = float(options.low_pu or low), float(options.high_pu or high)
-        self._outside = np.zeros(len(setup.agents), dtype=np.bool_)
+        self._limits = (float(options.low_pu or low), float(options.high_pu or high))
+        self._task, self._period_s = setup.task, float(setup.period_s)
+        self._reason = "the bus has left {:g} to {:g} pu".format(*self._limits)
+        self._rests = Rest.array(len(setup.agents))
+        self.rests = field_rows(self._rests)
+        self._resting = np.zeros(len(setup.agents), dtype=np.bool_)
 
     def inspect(self, step: Step, trip: Trip) -> None:
-        if _mark_outside(step.readings, self._low, self._high, self._outside):
-            reason = f"the bus is outside {self._low:g} to {self._high:g} pu"
-            trip(self._outside, Response.SAFE, reason)
+        if _any_leaving(step.readings, *self._limits, self._rests):
+            correction = self._task.safe_law(step) - step.previous
+            _begin_rests(step.readings, *self._limits, correction, self._period_s, self._rests)
+        if _mark_resting(step.readings, *self._limits, self._rests, self._resting):
+            trip(self._resting, Response.SAFE, self._reason)
 
 
 class Rating(Portable, Limiter, Reporting):
-    """Keeps reactive power within what a DG's rating leaves beside its active power."""
+    """Keeps reactive power within what a DG can spare, or must give even at full output."""
 
     saved = ("counts",)
     agent_axes: ClassVar = {"counts": -1}
@@ -54,6 +66,7 @@ class Rating(Portable, Limiter, Reporting):
     def __init__(self, options: api.Options, setup: Setup) -> None:
         network, levels = voltage_task(setup).network, voltage_task(setup).levels
         self._rating_va, self._islanded = network.rating_va, network.islanded
+        self._assured_var = network.assured_var
         self._step = levels[:, 1] - levels[:, 0]
         self._limited, self._overloaded = self.counts = np.zeros((2, len(levels)), dtype=np.int64)
 
@@ -61,6 +74,7 @@ class Rating(Portable, Limiter, Reporting):
         _within_rating(
             step.readings,
             self._rating_va,
+            self._assured_var,
             self._islanded,
             self._step,
             step.previous,
@@ -83,12 +97,44 @@ class Rating(Portable, Limiter, Reporting):
             )
 
 
-@kernel
-def _mark_outside(readings: Floats2, low: float, high: float, outside: Bools) -> bool:
+@inline
+def _is_leaving(voltage: float, low: float, high: float, rest: Rest) -> bool:
+    return (voltage < low or voltage > high) and rest.left == 0
+
+
+@in_place
+def _any_leaving(readings: Floats2, low: float, high: float, records: Records[Rest]) -> bool:
     found = False
-    for agent in range(len(outside)):
-        outside[agent] = readings[VOLTAGE, agent] < low or readings[VOLTAGE, agent] > high
-        found |= outside[agent]
+    for agent, rest in enumerate(records):
+        found |= _is_leaving(readings[VOLTAGE, agent], low, high, rest)
+    return found
+
+
+@in_place
+def _begin_rests(
+    readings: Floats2,
+    low: float,
+    high: float,
+    correction: Floats,
+    period_s: float,
+    records: Records[Rest],
+) -> None:
+    """It is a strike if the safe law would have done more for the voltage."""
+    for agent, rest in enumerate(records):
+        voltage = readings[VOLTAGE, agent]
+        if _is_leaving(voltage, low, high, rest):
+            rests.begin(rest, correction[agent] * (1 - voltage) > 0, period_s)
+
+
+@in_place
+def _mark_resting(
+    readings: Floats2, low: float, high: float, records: Records[Rest], resting: Bools
+) -> bool:
+    found = False
+    for agent, rest in enumerate(records):
+        error = (readings[VOLTAGE, agent] - 1) / WELL_INSIDE
+        resting[agent] = rests.goes_on(rest, low - 1 <= error <= high - 1)
+        found |= resting[agent]
     return found
 
 
@@ -96,6 +142,7 @@ def _mark_outside(readings: Floats2, low: float, high: float, outside: Bools) ->
 def _within_rating(
     readings: Floats2,
     rating_va: Floats,
+    assured_var: Floats,
     islanded: bool,
     step: Floats,
     previous: Floats,
@@ -109,7 +156,7 @@ def _within_rating(
         if math.isnan(active + command[agent]):
             continue
         wanted = command[agent]
-        spare = spare_var(rating_va[agent], active)
+        spare = available_var(rating_va[agent], assured_var[agent], active)
         if not islanded:
             command[agent] = min(max(command[agent], -spare), spare)
         elif reactive > spare:

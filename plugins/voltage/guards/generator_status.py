@@ -24,6 +24,8 @@ from wakegrid.plugins.guards import following
 from wakegrid.plugins.guards.following import Following, Timing, is_not_following, known_gap
 from wakegrid.plugins.guards.suspicion import TRUSTED, Finding, Scores, Suspicion, add_evidence
 from wakegrid.plugins.voltage import voltage_task
+from wakegrid.plugins.voltage.echo import Echoes, echoed
+from wakegrid.plugins.voltage.sensitivities import in_batches
 from wakegrid.sim_backends.microgrid.model.network import (
     ACTIVE,
     REACTIVE,
@@ -34,7 +36,7 @@ from wakegrid.sim_backends.microgrid.model.network import (
 )
 
 # Ours. The tolerances are wide, because a false alarm stops a healthy DG's learning.
-NEIGHBOURS, SOLVED_TOGETHER = 4, 128
+NEIGHBOURS = 4
 MOVED_PU = 0.02  # several steps of the coarsest meter, which shows whole volts of 230
 FEEDER_TOLERANCE, ISLAND_TOLERANCE_PU = 0.1, 0.02
 CHECK, STUCK = 0, 1  # the numbers of the only check, and of its only finding
@@ -61,7 +63,8 @@ class GeneratorStatus(Portable, Inspector, hooks.ForgetRecent, Reporting):
         follow_within_s: float = Field(30, ge=0, le=604_800)
         """How long that miss may last."""
 
-    saved = ("record", "suspicion", "voltage", "then")
+    saved = ("record", "suspicion", "voltage", "then", "echoes")
+    added = ("echoes",)
     agent_axes: ClassVar = {"record": -1, "voltage": -1, "then": -1}
 
     def __init__(self, options: Options, setup: Setup) -> None:
@@ -81,6 +84,7 @@ class GeneratorStatus(Portable, Inspector, hooks.ForgetRecent, Reporting):
         self._astray = np.zeros(count, dtype=np.bool_)
         self._following, self._meters = Following.array(count), Meter.array(count)
         self.record, self.voltage = field_rows(self._following), field_rows(self._meters)
+        self.echoes = Echoes(setup.task.command.neutral)
         self.suspicion = Suspicion(1, _FINDINGS, setup)
         self.forget_recent()
         self.then = np.full((NEIGHBOURS, count), np.nan)  # theirs, when its own last changed
@@ -108,6 +112,8 @@ class GeneratorStatus(Portable, Inspector, hooks.ForgetRecent, Reporting):
             self._generators,
             self._timing,
             self._following,
+            self.echoes.sent,
+            self.echoes.misfit,
             self._astray,
         ):
             trip(self._astray, Response.SAFE, "the DG is not following its command")
@@ -121,15 +127,14 @@ class GeneratorStatus(Portable, Inspector, hooks.ForgetRecent, Reporting):
 
 def _coupling(network: Network) -> tuple[Ints2, Floats2]:
     """Each DG's neighbours, and the share of a change at their buses that must reach its own."""
-    count, grid = len(network.names), network.switched()
+    count = len(network.names)
     neighbours = np.arange(count).repeat(NEIGHBOURS).reshape(count, NEIGHBOURS)  # itself: none
     for agent in range(count):
         adjacent = list(network.graph[agent])[:NEIGHBOURS]
         neighbours[agent, : len(adjacent)] = adjacent
     coupling = np.zeros(neighbours.shape)
-    for first in range(0, count, SOLVED_TOGETHER):
-        moved = np.arange(first, min(first + SOLVED_TOGETHER, count))
-        slopes = grid.sensitivity(moved).voltage
+    for moved, found in in_batches(network):
+        first, slopes = moved[0], found.voltage
         agents, places = np.nonzero(np.isin(neighbours, moved))
         others = neighbours[agents, places]
         own = slopes[others, others - first]
@@ -196,20 +201,22 @@ def _check_following(
     generators: Records[Generator],
     timing: Records[Timing],
     records: Records[Following],
+    sent: Floats2,
+    misfit: Floats2,
     astray: Bools,
 ) -> bool:
     """An island's DG shows its set-point through its droop. A feeder's gives what it can spare."""
     found = False
     for agent in range(len(astray)):
-        reactive, tolerance = readings[REACTIVE, agent], generators[agent].tolerance
+        given, tolerance = readings[REACTIVE, agent], generators[agent].tolerance
         if islanded:
-            asked = previous[agent] - 1
-            given = readings[SOURCE, agent] + generators[agent].droop_pu_per_var * reactive - 1
-            gap = given - asked
-        else:
+            given = readings[SOURCE, agent] + generators[agent].droop_pu_per_var * given
+        command = echoed(sent[agent], misfit[agent], previous[agent], given, tolerance)
+        asked, gap = command - 1, given - command
+        if not islanded:
             spare = spare_var(generators[agent].rating_va, readings[ACTIVE, agent])
-            asked = min(max(previous[agent], -spare), spare)
-            gap = min(abs(reactive - asked), abs(reactive - previous[agent]))
+            asked = min(max(command, -spare), spare)
+            gap = min(abs(given - asked), abs(gap))
         gap = known_gap(abs(gap) / tolerance, applied[agent], dropped[agent])
         astray[agent] = is_not_following(
             records[agent], timing[agent], gap, asked / tolerance, True

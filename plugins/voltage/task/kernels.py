@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from wakegrid.controller import Bools, Floats, Floats2, Ints, Spaces
-from wakegrid.controller.numerics import Record, Records, inline, kernel
+from wakegrid.controller.numerics import Records, kernel
+from wakegrid.plugins.voltage.cost import CostWeights, cost
 from wakegrid.sim_backends.microgrid.model.network import ACTIVE, REACTIVE
 
 FEATURES = {  # each with its usual size
@@ -21,29 +22,9 @@ VOLTAGE_BINS, BIN_PU = 15, 0.01  # ours: the band of ±5 %, and two bins beyond 
 KNEE_PU = 0.02  # where volt-var starts to act: a place for a policy to bend
 
 
-class CostWeights(Record):
-    powernet: bool  # that paper's cost, which has no use for the rest
-    deadband_pu: float
-    voltage_scale_pu: float
-    effort_weight: float
-
-
 def spaces(steps: int) -> Spaces:
     """The state is the voltage bin and the set-point; an action is a set-point."""
     return Spaces(tuple(FEATURES), VOLTAGE_BINS * steps, steps, scales=tuple(FEATURES.values()))
-
-
-@inline
-def cost(voltage: float, share: float, weights: CostWeights) -> float:
-    """PowerNet's is 0.05 less its reward (Chen et al. 2022), so that it is |1 − v| in band."""
-    error = abs(voltage - 1)
-    if weights.powernet:
-        if voltage < 0.8 or voltage > 1.25:
-            return 10.05
-        return error if error <= 0.05 else error + 0.05
-    excess = 0.0 if error < weights.deadband_pu else error - weights.deadband_pu
-    excess /= weights.voltage_scale_pu
-    return excess * excess + weights.effort_weight * share * share
 
 
 @kernel

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
+import networkx as nx
 import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -13,6 +14,7 @@ from wakegrid.controller import (
     Block,
     Change,
     Command,
+    Learner,
     Meanings,
     Observation,
     Reporting,
@@ -26,9 +28,13 @@ from wakegrid.controller import (
 from wakegrid.controller.api.options import locate
 from wakegrid.controller.api.results import Results
 from wakegrid.controller.arrays import Floats, Floats2, Ints, State
+from wakegrid.plugins.learners.actor_critic.options import ActorCriticOptions, HasStableForm
 from wakegrid.plugins.task_parts import decay
 from wakegrid.plugins.task_parts.window import Window
-from wakegrid.plugins.voltage import VoltageTask, laws
+from wakegrid.plugins.voltage import laws, sensitivities
+from wakegrid.plugins.voltage.cost import CostedTask, CostWeights
+from wakegrid.plugins.voltage.learners import feedback_optimisation
+from wakegrid.plugins.voltage.learners.stable import StableActorCritic
 from wakegrid.plugins.voltage.task import figures, kernels
 from wakegrid.sim_backends.microgrid.model.feeder import AddedGenerator, Feeder
 from wakegrid.sim_backends.microgrid.model.island import Island
@@ -41,17 +47,22 @@ from wakegrid.sim_backends.microgrid.model.network import (
     Network,
 )
 from wakegrid.sim_backends.microgrid.model.pandapower_file import SIMBENCH_CODE
-from wakegrid.sim_backends.microgrid.model.task import CountsBuses, Metered
+from wakegrid.sim_backends.microgrid.model.task import CountsBuses, HasRivals
 
 ISLAND_STEPS = (490 / 480, 535 / 480, 10)  # per unit: PowerNet's 490 to 535 V on 480 V
 FEEDER_STEPS = (-0.6, 0.6, 25)  # ours: of each DG's rating, a little past volt-var's 0.44
+# Ours: how far all DGs together may move a bus in one step. A jump is 3 %. On a feeder, a third of
+# that is left for clouds and loads; in an island, nothing but the DGs can follow a step of load.
+FEEDER_MOVE_PU, ISLAND_MOVE_PU = 0.02, 0.03
 
 
 class VoltageControl(
     Saved,
-    VoltageTask,
-    Metered,
+    CostedTask,
     CountsBuses,
+    HasRivals,
+    HasStableForm,
+    hooks.PolicyTable,
     hooks.Readback,
     hooks.HasMeanings,
     hooks.Fingerprint,
@@ -66,6 +77,8 @@ class VoltageControl(
     """One set-point per distributed generator, to hold the voltage."""
 
     class Options(api.Options):
+        former_defaults: ClassVar = {"rate_per_s": 1.0}
+
         network: Path | str
         """An island's YAML file, a pandapower JSON file or network by name, or a SimBench code."""
         generators: list[AddedGenerator] = Field(default_factory=list)
@@ -86,8 +99,10 @@ class VoltageControl(
         effort_weight: float = Field(1, ge=0, le=1e6)
         setpoints: tuple[float, float, Annotated[int, Field(ge=2, le=201)]] | None = None
         """Lowest, highest and how many: per unit in an island, shares of rating on a feeder."""
-        rate_per_s: float = Field(1, gt=0, le=1e6)
-        """The fastest change of a command, in the unit of `setpoints`."""
+        rate_per_s: float | None = Field(None, gt=0, le=1e6)
+        """The fastest change of a command, in the unit of `setpoints`. Left out: by the network."""
+        volt_var_curve: laws.VoltVarCurve = laws.IEEE_1547_CURVE
+        """The safe law on a feeder: points of voltage in pu, and vars as a share of rating."""
         settle_s: float = Field(0, ge=0, le=604_800)
         average_s: float = Field(0, ge=0, le=604_800)
 
@@ -99,7 +114,7 @@ class VoltageControl(
             return value
 
     default_learner = "scalable_actor_critic"
-    default_guards = ("readings", "generator_status", "voltage", "rating")
+    default_guards = ("readings", "generator_status", "voltage", "hunting", "rating")
     places = ("network",)
     compared = figures.COMPARED
     saved = ("window", "figures")
@@ -110,11 +125,14 @@ class VoltageControl(
         low, high, steps = _setpoints(options.setpoints, network)
         if not (0.8 <= low < high <= 1.2 if network.islanded else -1 <= low < high <= 1):
             raise ValueError("setpoints must rise, within 0.8 to 1.2 pu or within ±1 of the rating")
-        unit = np.ones(count) if network.islanded else network.rating_va
+        self.unit = unit = np.ones(count) if network.islanded else network.rating_va
+        self.bus_rise = sensitivities.bus_rise(network, unit)
+        self.volt_var_curve = options.volt_var_curve
         neutral = 1.0 if network.islanded else 0.0
         self.levels = unit[:, None] * np.linspace(low, high, steps)  # by agent and action
         name = ("voltage_cmd_pu", "pu") if network.islanded else ("reactive_power_cmd_var", "var")
-        limits = (min(low, neutral), max(high, neutral), options.rate_per_s, neutral)
+        rate_per_s = options.rate_per_s or _largest_moves(network, self.bus_rise) / setup.period_s
+        limits = (min(low, neutral), max(high, neutral), rate_per_s, neutral)
         self.command = Command(*name, *(unit * each for each in limits))
         self.meters = place_meters(options.meters, network)
         metered = (Signal(name, "pu", 0.1, 2, optional=True) for name in meter_signals(self.meters))
@@ -122,14 +140,13 @@ class VoltageControl(
         self.by_source = options.reward == "powernet" and network.islanded
         self.spaces = kernels.spaces(steps)
         weights = options.model_dump(include={"deadband_pu", "voltage_scale_pu", "effort_weight"})
-        self._weights = kernels.CostWeights.array(
-            count, powernet=options.reward == "powernet", **weights
-        )
-        self._controlled = SOURCE if self.by_source else VOLTAGE
+        self._weights = CostWeights.array(count, powernet=options.reward == "powernet", **weights)
+        self.weights = np.rec.array(self._weights)[0]
+        self.controlled = SOURCE if self.by_source else VOLTAGE
         self.window = Window(
             (len(self.signals), count), setup.period_s, options.settle_s, options.average_s
         )
-        self.figures = figures.VoltageFigures(self, self._controlled, setup.period_s)
+        self.figures = figures.VoltageFigures(self, self.controlled, setup.period_s)
         self._observation = Observation(count, self.spaces, self.graph)
         self._agents = np.arange(count)
 
@@ -138,9 +155,10 @@ class VoltageControl(
         if readings is None:
             return None
         seen = self._observation
+        seen.readings = readings
         kernels.observe(
             readings,
-            self._controlled,
+            self.controlled,
             step.previous,
             self.levels,
             self.network.rating_va,
@@ -160,18 +178,33 @@ class VoltageControl(
         step.command[:] = self.levels[self._agents, actions]
 
     def safe_law(self, step: Step) -> Floats:
-        voltage = step.readings[self._controlled]
+        voltage = step.readings[self.controlled]
         if self.network.islanded:
             moved = laws.integrate(voltage, step.previous, laws.INTEGRATOR_GAIN, self.levels)
             return np.where(np.isnan(voltage), step.previous, moved)
-        return laws.volt_var(voltage, step.previous, self.network.rating_va)
+        return laws.volt_var(voltage, step.previous, self.network.rating_va, self.volt_var_curve)
 
     def baseline(self) -> Callable[[Step], Floats]:
         """The law to beat: the safe law, and in an island on the learners' set-point steps."""
         if not self.network.islanded:
             return self.safe_law
         integrator = laws.SteppedIntegrator(self)
-        return lambda step: integrator.setpoints(step.readings[self._controlled])
+        return lambda step: integrator.setpoints(step.readings[self.controlled])
+
+    def rivals(self) -> dict[str, Callable[[Step], Floats]]:
+        if self.network.islanded:
+            return {"integrator": self.baseline()}
+        found: dict[str, Callable[[Step], Floats]] = {"volt_var": self.baseline()}
+        if len(self.agents) <= feedback_optimisation.MOST_REPLAYED:
+            law = feedback_optimisation.CentralLaw(self)
+            found["feedback_optimisation"] = lambda step: law.commands(step.readings, step.previous)
+        return found
+
+    def stable_form(self, options: ActorCriticOptions, setup: Setup) -> Learner:
+        return StableActorCritic(options, setup)
+
+    def policy_table(self, learner: Learner) -> hooks.Policy | None:
+        return learner.table() if isinstance(learner, StableActorCritic) else None
 
     def readback(self, step: Step) -> Floats:
         """An island's DG shows its set-point through its droop."""
@@ -251,6 +284,16 @@ def _setpoints(
     given: tuple[float, float, int] | None, network: Network
 ) -> tuple[float, float, int]:
     return given or (ISLAND_STEPS if network.islanded else FEEDER_STEPS)
+
+
+def _largest_moves(network: Network, bus_rise: Floats) -> Floats:
+    """Each DG's in one step, by the bus that rises most in its own part of the network."""
+    found = np.ones(len(network.names))
+    most_pu = ISLAND_MOVE_PU if network.islanded else FEEDER_MOVE_PU
+    for part in nx.connected_components(network.buses):
+        rise = np.abs(bus_rise[sensitivities.bus_rows(network, list(part))]).max()
+        found[np.isin(network.generator_buses, list(part))] = most_pu / max(rise, most_pu / 2)
+    return found
 
 
 def _network(options: VoltageControl.Options) -> Network:

@@ -4,6 +4,7 @@ from pydantic import Field
 
 from wakegrid.controller import Floats, Learner, Observation, Setup, api, hooks
 from wakegrid.plugins.voltage import laws, voltage_task
+from wakegrid.plugins.voltage.cost import CostedTask
 
 
 class Integrator(laws.SteppedIntegrator, Learner, hooks.Neighbourhood):
@@ -23,9 +24,11 @@ class Integrator(laws.SteppedIntegrator, Learner, hooks.Neighbourhood):
 
 
 class VoltVar(Learner, hooks.Neighbourhood):
-    """IEEE 1547 volt-var, category B."""
+    """Volt-var: IEEE 1547's category B, or the utility's own curve."""
 
     class Options(api.Options):
+        curve: laws.VoltVarCurve | None = None
+        """Points of voltage in pu, and vars as a share of rating. Left out: the task's."""
         smoothing: float = Field(laws.VOLT_VAR_SMOOTHING, gt=0, le=1)
         """The share of the way to the curve that each step goes."""
 
@@ -34,8 +37,10 @@ class VoltVar(Learner, hooks.Neighbourhood):
     def __init__(self, options: Options, setup: Setup) -> None:
         if setup.task.command.name != "reactive_power_cmd_var":
             raise ValueError("this baseline is for grid-connected voltage control")
-        self._rating_va, self._smoothing = voltage_task(setup).network.rating_va, options.smoothing
+        task = voltage_task(setup)
+        own = task.volt_var_curve if hooks.offers(task, CostedTask) else laws.IEEE_1547_CURVE
+        self._law = (task.network.rating_va, options.curve or own, options.smoothing)
 
     def act(self, observation: Observation) -> Floats:
         voltage_pu = 1 + observation["voltage_error_pu"]
-        return laws.volt_var(voltage_pu, observation.setpoint, self._rating_va, self._smoothing)
+        return laws.volt_var(voltage_pu, observation.setpoint, *self._law)

@@ -1,0 +1,36 @@
+"""How long a guard keeps a DG under the safe law, so that it does not cycle in and out."""
+
+from wakegrid.controller.numerics import Record, inline
+
+# Ours. In periods, but for the longest rest.
+FIRST_REST, GROWTH, FORGIVEN_AFTER = 15.0, 4.0, 2000.0
+LONGEST_REST_S = 7 * 86_400.0
+
+
+class Rest(Record):
+    """Checkpoints rely on the order."""
+
+    left: float
+    strikes: float  # how often the DG's own commands have been the cause, of late
+    free: float  # for how long it has not rested
+
+
+@inline
+def begin(rest: Rest, strike: bool, period_s: float) -> None:
+    """Each strike makes the next rest longer."""
+    longer = GROWTH ** min(rest.strikes, 30.0) if strike else 1.0
+    rest.left = max(min(FIRST_REST * longer, LONGEST_REST_S / period_s), FIRST_REST, rest.left)
+    rest.strikes += strike
+    rest.free = 0.0
+
+
+@inline
+def goes_on(rest: Rest, may_end: bool) -> bool:
+    """One period later."""
+    if rest.left > 0:
+        rest.left = max(rest.left - 1, 0.0 if may_end else 1.0)
+        return True
+    rest.free += 1
+    if rest.free >= FORGIVEN_AFTER:
+        rest.strikes, rest.free = max(rest.strikes - 1, 0.0), 0.0
+    return False

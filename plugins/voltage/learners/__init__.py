@@ -1,0 +1,1 @@
+"""The learners and fixed laws that are particular to voltage control."""

@@ -1,0 +1,188 @@
+"""The actor in an island: each DG's own integrator, with a reactive droop and a target.
+
+With v its voltage and Q its vars as a share of its rating, a DG moves its set-point by
+
+    gain·(1 − v) − droop·Q + offset
+
+and sends the nearest step. It starts as the safe law: a gain of 1, and nothing else. The gain and
+the droop are never negative, and are bounded so that a step corrects less than twice any pattern
+of errors, which makes the loop settle. The move starts from the set-point that the readings show,
+so it settles however late they are.
+
+To learn, the three follow the slope of the neighbourhood's cost, as the critics give it.
+"""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+
+from wakegrid.controller import Bools, Floats, Floats2, Ints, Observation, Portable, State
+from wakegrid.controller.api.hooks import Policy
+from wakegrid.controller.numerics import Record, Records, field_rows, in_place, inline
+from wakegrid.plugins.voltage import laws
+from wakegrid.plugins.voltage.cost import CostedTask
+from wakegrid.plugins.voltage.echo import Echoes, echoed, steadied
+from wakegrid.plugins.voltage.learners.critics import Critics, Link, Term, cost_slope
+from wakegrid.sim_backends.microgrid.model.network import REACTIVE, SOURCE
+
+LEAST_GAIN = 0.05
+NOISE_PU = 0.02  # by which the readings may miss a set-point that the DG does hold
+EXPORTED_SHARES = np.linspace(-1, 1, 21)
+TUNE = np.array([1.95, 0.005, 0.05, 0.01, 10.0, 100.0, 1.0])
+
+
+class Generator(Record):
+    rating_va: float
+    droop_pu_per_var: float
+    low: float  # its set-points
+    high: float
+    spacing: float
+    voltage_swing: float  # the most that its voltage and its vars move when every set-point does
+    reactive_swing: float
+
+
+class Notes(Record):
+    """One DG's policy, and what it learns with. Checkpoints rely on their order."""
+
+    gain: float
+    droop: float
+    offset: float
+    steps: float  # that it has learned from
+    error: float  # this and the next two are from its last decision
+    share: float
+    wanted: float  # before the range cut it; NaN if it made none
+    mean_error: float  # this and the rest are means over recent steps
+    mean_share: float
+    curvature: float
+    error_curvature: float
+    share_curvature: float
+
+
+class Droops(Portable):
+    saved = ("notes", "echoes")
+    agent_axes: ClassVar = {"notes": 0}
+
+    def __init__(self, task: CostedTask, critics: Critics, step_size: float) -> None:
+        count, network, levels = len(task.agents), task.network, task.levels
+        self._task, self._critics, self._step_size = task, critics, step_size
+        swings = critics.terms.records["swing"]
+        self._generators = Generator.array(
+            count,
+            rating_va=network.rating_va,
+            droop_pu_per_var=network.droop_pu_per_var,
+            low=levels[:, 0],
+            high=levels[:, -1],
+            spacing=levels[:, 1] - levels[:, 0],
+            voltage_swing=swings[:count],
+            reactive_swing=swings[count : 2 * count],
+        )
+        self._notes = Notes.array(count, gain=laws.INTEGRATOR_GAIN, wanted=np.nan)
+        self.notes = field_rows(self._notes).T
+        _bound_all(self._generators, self._notes, TUNE)
+        self.echoes = Echoes(task.command.neutral)
+        self._commands = np.zeros(count)
+
+    def act(self, seen: Observation) -> Floats:
+        critics, policy = self._critics, (self._generators, self._notes)
+        if self._step_size:
+            critics.terms.measure(seen.readings)
+            heard = (critics.starts, critics.links, critics.terms.records)
+            _learn(self._step_size, seen.valid, *heard, *policy, TUNE)
+        echoes = (seen.setpoint, self.echoes.sent, self.echoes.misfit)
+        _decide(seen.readings, self._task.controlled, *echoes, *policy, self._commands)
+        return self._commands
+
+    def forget_recent(self) -> None:
+        self._notes["wanted"] = np.nan
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        _bound_all(self._generators, self._notes, TUNE)  # it may be from another network
+
+    def table(self) -> Policy:
+        """The voltage that each DG holds, by its vars."""
+        notes, shares = self._notes, EXPORTED_SHARES[:, None]
+        held_pu = 1 + (notes["offset"] - notes["droop"] * shares) / notes["gain"]
+        return ["reactive_power_share", *self._task.agents], np.hstack([shares, held_pu])
+
+
+@inline
+def _bounded(generator: Generator, gain: float, droop: float, TUNE: Floats) -> tuple[float, float]:
+    """By Gershgorin's theorem, no mode of the loop then has a gain above MOST_CORRECTION."""
+    droop = min(max(droop, 0.0), 1 / generator.reactive_swing)
+    most = (TUNE[0] - droop * generator.reactive_swing) / generator.voltage_swing
+    return min(max(gain, LEAST_GAIN), most), droop
+
+
+@in_place
+def _bound_all(generators: Records[Generator], notes: Records[Notes], TUNE: Floats) -> None:
+    for agent, own in enumerate(notes):
+        own.gain, own.droop = _bounded(generators[agent], own.gain, own.droop, TUNE)
+
+
+@in_place
+def _learn(
+    step_size: float,
+    valid: Bools,
+    starts: Ints,
+    links: Records[Link],
+    terms: Records[Term],
+    generators: Records[Generator],
+    notes: Records[Notes],
+    TUNE: Floats,
+) -> None:
+    """The error and the vars count from their means, so that only the offset moves the target."""
+    for agent, own in enumerate(notes):
+        generator = generators[agent]
+        if not valid[agent] or math.isnan(own.wanted):
+            continue
+        slope, curvature = cost_slope(links[starts[agent] : starts[agent + 1]], terms, 0.0)
+        if own.wanted > generator.high if slope < 0 else own.wanted < generator.low:
+            slope = 0.0  # it could not have gone further
+        own.steps += 1
+        fade = max(1 / own.steps, TUNE[3])
+        own.mean_error += fade * (own.error - own.mean_error)
+        own.mean_share += fade * (own.share - own.mean_share)
+        error, share = own.error - own.mean_error, own.share - own.mean_share
+        own.curvature += fade * (curvature - own.curvature)
+        own.error_curvature += fade * (curvature * error * error - own.error_curvature)
+        own.share_curvature += fade * (curvature * share * share - own.share_curvature)
+        if not (own.steps > TUNE[4] and own.error_curvature > 0 and own.share_curvature > 0):
+            continue
+        rate = TUNE[1] * (1 + TUNE[5] / own.steps)
+        gain, droop = _bounded(
+            generator,
+            own.gain - rate * slope * error / own.error_curvature,
+            own.droop + rate * slope * share / own.share_curvature,
+            TUNE,
+        )
+        own.offset += (droop - own.droop) * own.mean_share - (gain - own.gain) * own.mean_error
+        own.offset -= TUNE[2] * slope / own.curvature
+        own.gain, own.droop = gain, droop
+
+
+@in_place
+def _decide(
+    readings: Floats2,
+    controlled: int,
+    previous: Floats,
+    sent: Floats2,
+    misfit: Floats2,
+    generators: Records[Generator],
+    notes: Records[Notes],
+    commands: Floats,
+) -> None:
+    for agent, own in enumerate(notes):
+        generator, reactive = generators[agent], readings[REACTIVE, agent]
+        own.error, own.share = 1 - readings[controlled, agent], reactive / generator.rating_va
+        shown = readings[SOURCE, agent] + generator.droop_pu_per_var * reactive
+        command = echoed(sent[agent], misfit[agent], previous[agent], shown, NOISE_PU)
+        own.wanted = steadied(shown, command, NOISE_PU) + own.gain * own.error - own.droop * own.share + own.offset
+        if math.isnan(own.wanted):  # a guard is in charge
+            commands[agent] = previous[agent]
+            continue
+        place = math.floor(
+            (max(own.wanted, generator.low) - generator.low) / generator.spacing + 0.5
+        )
+        commands[agent] = min(generator.low + generator.spacing * place, generator.high)
