@@ -17,7 +17,7 @@ from wakegrid.controller.runtime.resuming import site_facts
 from wakegrid.controller.runtime.shutdown import stopping_on_signals
 from wakegrid.controller.runtime.simulation import DEFAULT_STEPS, Simulation
 from wakegrid.controller.site.assembly import Parts, assemble
-from wakegrid.controller.site.identity import SIMULATED, require_same
+from wakegrid.controller.site.identity import SIMULATED, require_same, with_former_defaults
 from wakegrid.controller.site.site_file import MAX_STEPS, Site, load_site, resolve_part
 from wakegrid.controller.site.transfer import start_from
 from wakegrid.controller.store.events import Events
@@ -63,6 +63,12 @@ def run(
     resume = resume and (out is None or not is_free(Path(out)))  # so that a service can start too
     _check_arguments(steps, seed, out, resume)
     before = RunFolder.open(out).manifest() if resume and out else {}
+    if before:
+        site = with_former_defaults(site, before["identity"], ("task", "learner"))
+    elif from_run:
+        site = with_former_defaults(
+            site, RunFolder.open(from_run).manifest()["identity"], ["learner"]
+        )
     seed = before.get("seed", 0) if seed is None else seed
     events, stop = Events(), stop or threading.Event()
     with ExitStack() as stack:

@@ -1,7 +1,8 @@
 """What makes two runs the same run, so that a resume cannot mix two experiments."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,22 @@ def without_retired(before: dict[str, Any], site: Site) -> dict[str, Any]:
     """An earlier identity, less the options that have since lost their meaning."""
     gone = {f"{name}.{key}" for name, part in _blocks(site) for key in part.options.retired}
     return {key: value for key, value in before.items() if key not in gone}
+
+
+def with_former_defaults(site: Site, before: dict[str, Any], roles: Sequence[str]) -> Site:
+    """An option that is left out keeps the default that it had in this earlier identity."""
+    changed: dict[str, Any] = {}
+    for role in roles:
+        (part,) = site.parts_of(role)
+        kept = {
+            key: value
+            for key, value in part.options.former_defaults.items()
+            if key not in part.options.model_fields_set and before.get(f"{role}.{key}") == value
+        }
+        if before.get(f"{role}.kind") == part.kind:
+            options = part.options.model_copy(update=kept)
+            changed[role] = replace(part, options=options, kept=tuple(kept))
+    return replace(site, **changed)
 
 
 def identity(parts: Parts) -> dict[str, Any]:

@@ -107,4 +107,5 @@ class LearnerHooks(PartHooks):
         self.adopt = adopting.adopt if offers(learner, hooks.Adopt) else None
         self.inherit = learner.inherit if offers(learner, hooks.Inherit) else None
         self.snapshot = learner.snapshot if offers(learner, hooks.Snapshot) else None
+        self.fits_any_places = offers(learner, hooks.FitsAnyPlaces) and learner.fits_any_places
         self.fits_the_site = offers(learner, hooks.FitsTheSite) and learner.fits_the_site

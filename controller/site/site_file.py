@@ -64,6 +64,7 @@ class Part:
     options: Options
     where: str
     ignored: tuple[str, ...] = ()  # the retired options that it names
+    kept: tuple[str, ...] = ()  # the options that it leaves out, and takes from a stored run
 
     @cached_property
     def hooks(self) -> ClassHooks:
@@ -91,12 +92,17 @@ class Site:
         return {**single, **listed}[role]
 
     def notes(self) -> list[str]:
-        """On what the file names to no effect."""
+        """On what the file names to no effect, and what it does not name but has."""
+        parts = [part for role in PART_ROLES for part in self.parts_of(role)]
         return [
             f"{part.where}: {part.kind} now ignores {', '.join(part.ignored)}; see the changelog."
-            for role in PART_ROLES
-            for part in self.parts_of(role)
+            for part in parts
             if part.ignored
+        ] + [
+            f"{part.where}: {part.kind} keeps `{key}: {part.resolved()[key]}` from the stored run, "
+            "although a new run has another default; see the changelog."
+            for part in parts
+            for key in part.kept
         ]
 
     def resolved(self) -> dict[str, Any]:

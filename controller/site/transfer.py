@@ -74,6 +74,8 @@ def start_from(run: str | Path, parts: Parts, *, on_devices: bool = False) -> st
     manifest = folder.manifest()
     theirs = manifest.get("fingerprint", {})
     ours = fingerprint(parts.site.task.kind, parts.task.agents, parts.task_hooks)
+    if parts.learner_hooks.fits_any_places and manifest.get("agents") == list(parts.task.agents):
+        ours = {name: each for name, each in ours.items() if name not in parts.task_hooks.places}
     if differing := [name for name, digest in ours.items() if theirs.get(name) != digest]:
         raise InputError(
             f"{run}: its policy is for another site; these differ: {', '.join(differing)}"

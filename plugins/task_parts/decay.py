@@ -29,7 +29,8 @@ class Decay:
         shown = sorted({*range(min(4, len(self.by_hop))), min(self.hops + 1, len(self.by_hop) - 1)})
         listed = ", ".join(f"{self.by_hop[hop]:.2f} at {hop}" for hop in shown)
         results.notes.append(
-            f"Influence on {self.of_what}, by hops: {listed}. That suggests hops: {self.hops}."
+            f"Influence on {self.of_what}, by hops: {listed}. For a linear or tabular critic, "
+            f"that suggests hops: {self.hops}."
         )
         line = Line(label="Mean", x=list(range(len(self.by_hop))), y=self.by_hop.tolist())
         results.charts.append(

@@ -38,10 +38,9 @@ VoltVarCurve = Annotated[
 """Points of a voltage in per unit, and the reactive power there as a share of the rating."""
 
 
-def volt_var_share[Voltage: (float, np.ndarray)](
-    voltage_pu: Voltage, curve: VoltVarCurve
-) -> Voltage:
-    return np.interp(voltage_pu, *zip(*curve, strict=True))
+def volt_var_share(voltage_pu: np.ndarray, curve: VoltVarCurve) -> np.ndarray:
+    voltages, shares = zip(*curve, strict=True)
+    return np.interp(voltage_pu, voltages, shares)
 
 
 def volt_var(

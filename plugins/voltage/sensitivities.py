@@ -2,12 +2,17 @@
 
 from collections.abc import Iterator
 
+import networkx as nx
 import numpy as np
 
 from wakegrid.controller import Floats, Ints
 from wakegrid.sim_backends.microgrid.model.network import Network, Sensitivity
 
 SOLVED_TOGETHER = 128  # DGs, which bounds the memory
+# Ours: how far all DGs together may move a bus in one step. A jump is 3 %. On a feeder, a third of
+# that is left for clouds and loads; in an island, nothing but the DGs can follow a step of load.
+FEEDER_MOVE_PU, ISLAND_MOVE_PU = 0.02, 0.03
+WHOLE_RANGE = 2.0  # units, for DGs that move no bus
 
 
 def in_batches(network: Network) -> Iterator[tuple[Ints, Sensitivity]]:
@@ -21,6 +26,16 @@ def in_batches(network: Network) -> Iterator[tuple[Ints, Sensitivity]]:
 def bus_rise(network: Network, unit: Floats) -> Floats:
     """How far each bus's voltage rises when every DG's command rises by its `unit`."""
     return np.sum([slopes.buses @ unit[moved] for moved, slopes in in_batches(network)], axis=0)
+
+
+def largest_moves(network: Network, rise: Floats) -> Floats:
+    """Each DG's in one step, in its unit, by the bus that rises most in its part of the network."""
+    found = np.zeros(len(network.names))
+    most_pu = ISLAND_MOVE_PU if network.islanded else FEEDER_MOVE_PU
+    for part in map(list, nx.connected_components(network.buses)):
+        steepest = max(np.abs(rise[bus_rows(network, part)]).max(), most_pu / WHOLE_RANGE)
+        found[np.isin(network.generator_buses, part)] = most_pu / steepest
+    return found
 
 
 def bus_rows(network: Network, buses: list[int]) -> Ints:

@@ -115,7 +115,9 @@ def _follow(swing: Swing, output: float, voltage: float, active: float, least: f
 @inline
 def _is_its_own(swing: Swing, least: float) -> bool:
     with_it = swing.direction * (swing.last_voltage - swing.first_voltage) > least / 2
-    clouds = abs(swing.last_active - swing.first_active) / abs(swing.last_output - swing.first_output)
+    clouds = abs(swing.last_active - swing.first_active) / abs(
+        swing.last_output - swing.first_output
+    )
     return with_it and clouds < MOST_ACTIVE
 
 

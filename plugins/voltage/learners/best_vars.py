@@ -35,7 +35,9 @@ def best_move(
 
 
 @inline
-def help_beyond(rim: Records[Link], shares: Floats, valid: Bools, free_pu: float, rise: float) -> float:
+def help_beyond(
+    rim: Records[Link], shares: Floats, valid: Bools, free_pu: float, rise: float
+) -> float:
     """The vars that a DG owes to voltages that it does not hear, by the set-points at its rim.
 
     It helps only to move its own voltage towards 1, so no chain of helpers can run away.

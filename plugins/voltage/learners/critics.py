@@ -12,7 +12,7 @@ import networkx as nx
 import numpy as np
 from scipy import sparse
 
-from wakegrid.controller import Floats, Floats2, Ints, within_hops
+from wakegrid.controller import Floats2, Ints, within_hops
 from wakegrid.controller.api.neighbourhoods import Neighbourhoods
 from wakegrid.controller.numerics import Record, Records, in_place, inline
 from wakegrid.plugins.voltage.cost import CostedTask
@@ -23,10 +23,8 @@ from wakegrid.sim_backends.microgrid.model.network import REACTIVE, SOURCE
 ROUNDED_PU = 0.002  # the width over which the corner of PowerNet's |1 − v| is a parabola
 # A weak bus counts only near the band's edge, and no further out than its estimate is worth.
 WEAK_LOW_PU, WEAK_CURVATURE, WEAK_STEEPEST = 0.955, 5000.0, 50.0
+LEAST_PART = 1e-9  # of a DG whose bus is held
 RIM_DISCOUNT = 0.97  # so that DGs which only follow each other fade to nothing
-
-
-TUNE = [1.0]
 
 
 class Term(Record):
@@ -37,7 +35,7 @@ class Term(Record):
     high: float
     curvature: float
     steepest: float  # the most that its slope can be
-    rise: float  # of its value, when every DG's set-point rises by its unit
+    rise: float  # of its value, when every DG's set-point rises by its part
     swing: float  # the same, with each DG moving the way that raises it
     value: float
 
@@ -48,7 +46,11 @@ class Link(Record):
 
 
 class Terms:
-    """In order: every DG's voltage, every DG's reactive power, the meters, and the weak buses."""
+    """In order: every DG's voltage, every DG's reactive power, the meters, and the weak buses.
+
+    When the DGs move together, each does its part. On a feeder that is how far it moves the
+    voltages, as at the least cost. In an island all parts are 1.
+    """
 
     def __init__(self, task: CostedTask) -> None:
         self._task, self.weak = task, weak_buses(task)
@@ -64,20 +66,19 @@ class Terms:
             steepest, effort = math.inf, 2 * weights.effort_weight
         voltage = {"low": 1 - deadband, "high": 1 + deadband, "scale": 1.0}
         voltage |= {"curvature": curvature, "steepest": steepest}
-        reactive = {"scale": 1 / network.rating_va, "curvature": effort, "steepest": math.inf}
+        reactive = {"curvature": effort, "steepest": math.inf}
         weak = {"low": WEAK_LOW_PU, "high": math.inf, "curvature": WEAK_CURVATURE}
         rows = [signals.index(each.signal) for each in task.meters]
         kinds = (
             Term.array(count, agent=agents, row=task.controlled, **voltage),
-            Term.array(count, agent=agents, row=REACTIVE, **reactive),
+            Term.array(count, agent=agents, row=REACTIVE, scale=1 / network.rating_va, **reactive),
             Term.array(len(rows), agent=[each.agent for each in task.meters], row=rows, **voltage),
             Term.array(len(self.weak), agent=self.weak["agent"], steepest=WEAK_STEEPEST, **weak),
         )
-        self.records = Term.array(sum(map(len, kinds)))
-        np.concatenate(kinds, out=self.records)
+        self.records: Records[Term] = np.concatenate([np.asarray(each) for each in kinds])
 
     def slopes(self) -> Iterator[tuple[Ints, Floats2]]:
-        """Some DGs at a time, and every term's slope by each. Adds up `rise` and `swing`."""
+        """Some DGs at a time, and every term's slope by each. Finds `parts`, `rise` and `swing`."""
         task = self._task
         self.records["rise"] = self.records["swing"] = 0.0
         for moved, slopes in in_batches(task.network):
@@ -85,7 +86,7 @@ class Terms:
             reactive = slopes.reactive / task.network.rating_va[:, None]
             found = np.vstack([voltage, reactive, slopes.buses[self._buses]]) * task.unit[moved]
             if not task.network.islanded:
-                self.parts[moved] = np.maximum(np.abs(found[: len(self.parts)]).sum(axis=0), 1e-9) ** TUNE[0]
+                self.parts[moved] = np.abs(found[: len(self.parts)]).sum(axis=0) + LEAST_PART
             self.records["rise"] += found @ self.parts[moved]
             self.records["swing"] += np.abs(found) @ self.parts[moved]
             yield moved, found
@@ -128,7 +129,7 @@ def _rim(
 
 
 def _listed(matrix: sparse.sparray) -> tuple[Ints, Records[Link]]:
-    """Row i is `links[starts[i]:starts[i + 1]]`."""
+    """Its rows, for `links_of`."""
     rows = sparse.csr_array(matrix)
     rows.eliminate_zeros()
     return rows.indptr.astype(np.int64), Link.array(rows.nnz, to=rows.indices, slope=rows.data)
@@ -142,6 +143,11 @@ def _measure(readings: Floats2, weak: Records[WeakBus], terms: Records[Term]) ->
         term.value = readings[term.row, term.agent] * term.scale
     for number, bus in enumerate(weak):
         terms[read + number].value = estimate(bus, readings)
+
+
+@inline
+def links_of(agent: int, starts: Ints, links: Records[Link]) -> Records[Link]:
+    return links[starts[agent] : starts[agent + 1]]  # type: ignore[call-overload]
 
 
 @inline
@@ -161,7 +167,7 @@ def term_slope(term: Term, value: float) -> tuple[float, float]:
 
 @inline
 def cost_slope(links: Records[Link], terms: Records[Term], move: float) -> tuple[float, float]:
-    """Of what one DG hears, by its own set-point, after every DG has made this move.
+    """Of what one DG hears, by its own set-point, after every DG has moved by `move` parts.
 
     Also returns how quickly that slope can grow with the move.
     """

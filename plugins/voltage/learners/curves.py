@@ -18,12 +18,13 @@ from wakegrid.plugins.voltage import laws
 from wakegrid.plugins.voltage.cost import CostedTask
 from wakegrid.plugins.voltage.echo import Echoes, echoed, steadied
 from wakegrid.plugins.voltage.learners.best_vars import best_move, help_beyond
-from wakegrid.plugins.voltage.learners.critics import Critics, Link, Term
+from wakegrid.plugins.voltage.learners.critics import Critics, Link, Term, links_of
 from wakegrid.plugins.voltage.learners.curve_pair import OUTPUTS, CurvePairs, aim, nudge
 from wakegrid.sim_backends.microgrid.model.network import ACTIVE, REACTIVE, VOLTAGE, available_var
 
 # Ours, tuned on other networks than those of benchmarks/feeders.py.
-TUNE = np.array([0.8, 4.0, 0.05, 2.0, 0.002])
+SMOOTHING = 0.8  # the share of the way to the curves that a step goes
+QUICK, SETTLED = (3.0, 0.08), (3.0, 0.002)  # a gain on a sample's weight, and how weights fade
 TRUSTED_STEPS = 30  # over which the curves take over from the safe law
 NOISE_SHARE = 0.05  # by which a reading of vars may miss a command that the DG does follow
 LEAST_RISE_PU = 1e-4  # for a DG whose bus is held
@@ -79,7 +80,7 @@ class Curves(Portable):
         if self._step_size:
             self._learn(seen.valid)
         knots = (self.quick if self._step_size else self.settled).knots
-        if _decide(readings, seen.setpoint, *own, knots, self._commands, TUNE[0]):
+        if _decide(readings, seen.setpoint, *own, knots, self._commands):
             return self._commands
         task, trust = self._task, np.minimum(self._notes["steps"] / TRUSTED_STEPS, 1)
         safe = laws.volt_var(readings[VOLTAGE], seen.setpoint, task.unit, task.volt_var_curve)
@@ -88,7 +89,7 @@ class Curves(Portable):
     def _learn(self, valid: Bools) -> None:
         critics = self._critics
         critics.terms.measure(self._readings)
-        for curves, gain, fade in ((self.quick, *TUNE[1:3]), (self.settled, *TUNE[3:5])):
+        for curves, gain, fade in ((self.quick, *QUICK), (self.settled, *SETTLED)):
             _learn(
                 self._readings,
                 self._shares,
@@ -113,7 +114,7 @@ class Curves(Portable):
     def restore(self, state: State) -> None:
         super().restore(state)
         before = self._notes["rise"]
-        for agent in np.flatnonzero(~np.isclose(before, self._rise, rtol=1e-9, atol=0)):
+        for agent in np.flatnonzero(~np.isclose(before, self._rise, rtol=1e-9, atol=0)).tolist():
             for curves in (self.quick, self.settled):
                 curves.move(agent, before[agent], self._rise[agent])
             before[agent] = self._rise[agent]
@@ -123,8 +124,9 @@ class Curves(Portable):
         task, places = self._task, np.array(list(product(OUTPUTS, EXPORTED_PU)))
         shares = np.zeros((len(places), len(task.agents)))
         policy = (self._generators, self._notes, self.settled.knots)
-        for (output, voltage), row in zip(places, shares, strict=True):
-            _rest(voltage, output, laws.volt_var_share(voltage, task.volt_var_curve), *policy, row)
+        safe_shares = laws.volt_var_share(places[:, 1], task.volt_var_curve)
+        for (output, voltage), safe, row in zip(places, safe_shares, shares, strict=True):
+            _rest(voltage, output, safe, *policy, row)
         return ["active_power_share", "voltage_pu", *task.agents], np.hstack([places, shares])
 
 
@@ -171,14 +173,14 @@ def _learn(
     for agent, last in enumerate(notes):
         if not valid[agent] or math.isnan(last.free_pu):
             continue
-        generator, heard = generators[agent], links[starts[agent] : starts[agent + 1]]
+        generator, heard = generators[agent], links_of(agent, starts, links)
         given = readings[REACTIVE, agent] / generator.rating_va
         low, high = _limits(generator, readings[ACTIVE, agent] / generator.rating_va)
         aimed = aim(knots[agent], last.free_pu, last.output)
         start = min(max(aimed, low), high) - given
         move, curvature = best_move(heard, terms, generator.part, start, low - given, high - given)
         if last.steps >= TRUSTED_STEPS:  # until then, the set-points at the rim are the safe law's
-            followed = rim[rim_starts[agent] : rim_starts[agent + 1]]
+            followed = links_of(agent, rim_starts, rim)
             free_pu = readings[VOLTAGE, agent] - last.rise * given
             owed = min(max(help_beyond(followed, shares, valid, free_pu, last.rise), low), high)
             if owed * (given + move) >= 0 and abs(owed) > abs(given + move):
@@ -196,7 +198,6 @@ def _decide(
     notes: Records[Notes],
     knots: Floats2,
     commands: Floats,
-    SMOOTHING: float,
 ) -> bool:
     """True once every DG trusts its curves."""
     trusted = True
@@ -232,6 +233,6 @@ def _rest(
         for _ in range(HALVINGS):
             share = shares[agent] = (below + above) / 2
             aimed = min(max(aim(knots[agent], voltage_pu - own.rise * share, output), low), high)
-            move = trust * 0.8 * (aimed - share)
+            move = trust * SMOOTHING * (aimed - share)
             move += (1 - trust) * laws.VOLT_VAR_SMOOTHING * (safe - share)
             below, above = (share, above) if move > 0 else (below, share)

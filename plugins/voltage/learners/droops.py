@@ -23,13 +23,16 @@ from wakegrid.controller.numerics import Record, Records, field_rows, in_place, 
 from wakegrid.plugins.voltage import laws
 from wakegrid.plugins.voltage.cost import CostedTask
 from wakegrid.plugins.voltage.echo import Echoes, echoed, steadied
-from wakegrid.plugins.voltage.learners.critics import Critics, Link, Term, cost_slope
+from wakegrid.plugins.voltage.learners.critics import Critics, Link, Term, cost_slope, links_of
 from wakegrid.sim_backends.microgrid.model.network import REACTIVE, SOURCE
 
-LEAST_GAIN = 0.05
+# Ours, tuned on other islands than that of benchmarks/microgrid.py.
+LEAST_GAIN, MOST_CORRECTION = 0.05, 1.95
+GAIN_RATE, OFFSET_RATE = 0.002, 0.1  # shares of a Newton step
+EARLY_STEPS = 2000.0  # before which the gain and the droop learn more than twice as fast
+WAIT_STEPS, FADE = 10, 0.01  # of the means: before they are used, and per step
 NOISE_PU = 0.02  # by which the readings may miss a set-point that the DG does hold
 EXPORTED_SHARES = np.linspace(-1, 1, 21)
-TUNE = np.array([1.95, 0.005, 0.05, 0.01, 10.0, 100.0, 1.0])
 
 
 class Generator(Record):
@@ -66,6 +69,8 @@ class Droops(Portable):
     def __init__(self, task: CostedTask, critics: Critics, step_size: float) -> None:
         count, network, levels = len(task.agents), task.network, task.levels
         self._task, self._critics, self._step_size = task, critics, step_size
+        # If vars cost nothing, and no meter counts, 1 pu is the best target and no droop is due.
+        self._trades = bool(critics.terms.records["curvature"][count:].any())
         swings = critics.terms.records["swing"]
         self._generators = Generator.array(
             count,
@@ -79,7 +84,7 @@ class Droops(Portable):
         )
         self._notes = Notes.array(count, gain=laws.INTEGRATOR_GAIN, wanted=np.nan)
         self.notes = field_rows(self._notes).T
-        _bound_all(self._generators, self._notes, TUNE)
+        _bound_all(self._generators, self._notes)
         self.echoes = Echoes(task.command.neutral)
         self._commands = np.zeros(count)
 
@@ -88,7 +93,7 @@ class Droops(Portable):
         if self._step_size:
             critics.terms.measure(seen.readings)
             heard = (critics.starts, critics.links, critics.terms.records)
-            _learn(self._step_size, seen.valid, *heard, *policy, TUNE)
+            _learn(self._step_size, self._trades, seen.valid, *heard, *policy)
         echoes = (seen.setpoint, self.echoes.sent, self.echoes.misfit)
         _decide(seen.readings, self._task.controlled, *echoes, *policy, self._commands)
         return self._commands
@@ -98,7 +103,7 @@ class Droops(Portable):
 
     def restore(self, state: State) -> None:
         super().restore(state)
-        _bound_all(self._generators, self._notes, TUNE)  # it may be from another network
+        _bound_all(self._generators, self._notes)  # it may be from another network
 
     def table(self) -> Policy:
         """The voltage that each DG holds, by its vars."""
@@ -108,57 +113,57 @@ class Droops(Portable):
 
 
 @inline
-def _bounded(generator: Generator, gain: float, droop: float, TUNE: Floats) -> tuple[float, float]:
+def _bounded(generator: Generator, gain: float, droop: float) -> tuple[float, float]:
     """By Gershgorin's theorem, no mode of the loop then has a gain above MOST_CORRECTION."""
     droop = min(max(droop, 0.0), 1 / generator.reactive_swing)
-    most = (TUNE[0] - droop * generator.reactive_swing) / generator.voltage_swing
+    most = (MOST_CORRECTION - droop * generator.reactive_swing) / generator.voltage_swing
     return min(max(gain, LEAST_GAIN), most), droop
 
 
 @in_place
-def _bound_all(generators: Records[Generator], notes: Records[Notes], TUNE: Floats) -> None:
+def _bound_all(generators: Records[Generator], notes: Records[Notes]) -> None:
     for agent, own in enumerate(notes):
-        own.gain, own.droop = _bounded(generators[agent], own.gain, own.droop, TUNE)
+        own.gain, own.droop = _bounded(generators[agent], own.gain, own.droop)
 
 
 @in_place
 def _learn(
     step_size: float,
+    trades: bool,
     valid: Bools,
     starts: Ints,
     links: Records[Link],
     terms: Records[Term],
     generators: Records[Generator],
     notes: Records[Notes],
-    TUNE: Floats,
 ) -> None:
     """The error and the vars count from their means, so that only the offset moves the target."""
     for agent, own in enumerate(notes):
         generator = generators[agent]
         if not valid[agent] or math.isnan(own.wanted):
             continue
-        slope, curvature = cost_slope(links[starts[agent] : starts[agent + 1]], terms, 0.0)
+        slope, curvature = cost_slope(links_of(agent, starts, links), terms, 0.0)
         if own.wanted > generator.high if slope < 0 else own.wanted < generator.low:
             slope = 0.0  # it could not have gone further
         own.steps += 1
-        fade = max(1 / own.steps, TUNE[3])
+        fade = max(1 / own.steps, FADE)
         own.mean_error += fade * (own.error - own.mean_error)
         own.mean_share += fade * (own.share - own.mean_share)
         error, share = own.error - own.mean_error, own.share - own.mean_share
         own.curvature += fade * (curvature - own.curvature)
         own.error_curvature += fade * (curvature * error * error - own.error_curvature)
         own.share_curvature += fade * (curvature * share * share - own.share_curvature)
-        if not (own.steps > TUNE[4] and own.error_curvature > 0 and own.share_curvature > 0):
+        if not (own.steps > WAIT_STEPS and own.error_curvature > 0 and own.share_curvature > 0):
             continue
-        rate = TUNE[1] * (1 + TUNE[5] / own.steps)
+        rate = step_size * GAIN_RATE * (1 + EARLY_STEPS / own.steps)
         gain, droop = _bounded(
             generator,
             own.gain - rate * slope * error / own.error_curvature,
-            own.droop + rate * slope * share / own.share_curvature,
-            TUNE,
+            own.droop + trades * rate * slope * share / own.share_curvature,
         )
-        own.offset += (droop - own.droop) * own.mean_share - (gain - own.gain) * own.mean_error
-        own.offset -= TUNE[2] * slope / own.curvature
+        if trades:
+            own.offset += (droop - own.droop) * own.mean_share - (gain - own.gain) * own.mean_error
+            own.offset -= min(step_size * OFFSET_RATE, 0.5) * slope / own.curvature
         own.gain, own.droop = gain, droop
 
 
@@ -178,7 +183,12 @@ def _decide(
         own.error, own.share = 1 - readings[controlled, agent], reactive / generator.rating_va
         shown = readings[SOURCE, agent] + generator.droop_pu_per_var * reactive
         command = echoed(sent[agent], misfit[agent], previous[agent], shown, NOISE_PU)
-        own.wanted = steadied(shown, command, NOISE_PU) + own.gain * own.error - own.droop * own.share + own.offset
+        own.wanted = (
+            steadied(shown, command, NOISE_PU)
+            + own.gain * own.error
+            - own.droop * own.share
+            + own.offset
+        )
         if math.isnan(own.wanted):  # a guard is in charge
             commands[agent] = previous[agent]
             continue

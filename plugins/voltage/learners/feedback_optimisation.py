@@ -1,8 +1,8 @@
 """Online feedback optimisation: one central controller that reads every DG and meter.
 
-Each step it takes projected gradient steps on the whole site's cost, from the measured voltages and
-the network's sensitivities. One step is the usual form. More of them, with Nesterov's momentum, solve
-the linear model's problem sooner.
+Each step it takes projected gradient steps on the whole site's cost, from the measured voltages
+and the network's sensitivities. One step is the usual form. More of them, with Nesterov's momentum,
+solve the linear model's problem sooner.
 """
 
 import numpy as np

@@ -35,7 +35,7 @@ class StableActorCritic(
         step_size = STEP_SIZE if options.step_size is None else options.step_size
         form = Droops if task.network.islanded else Curves
         critics = Critics(task, hops)
-        self.actor = form(task, critics, step_size * options.learn)
+        self.actor = form(task, critics, float(step_size * options.learn))
 
     def act(self, observation: Observation) -> Floats:
         return self.actor.act(observation)

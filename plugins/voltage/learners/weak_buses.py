@@ -82,7 +82,7 @@ def weak_buses(task: CostedTask) -> Records[WeakBus]:
 
 
 def _solved(network: Network, load: float, output: float) -> tuple[Floats, Floats]:
-    """Every bus's voltage, and each DG's output as a share of its rating; NaN without a solution."""
+    """Every bus's voltage, and each DG's output as a share of rating; NaN without a solution."""
     grid, count = network.switched(), len(network.names)
     factors = Factors(np.full(len(network.load_names), float(load)), np.full(count, output))
     readings = np.zeros((SOURCE, count))

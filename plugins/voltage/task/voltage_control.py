@@ -6,7 +6,6 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
-import networkx as nx
 import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
 
@@ -51,9 +50,6 @@ from wakegrid.sim_backends.microgrid.model.task import CountsBuses, HasRivals
 
 ISLAND_STEPS = (490 / 480, 535 / 480, 10)  # per unit: PowerNet's 490 to 535 V on 480 V
 FEEDER_STEPS = (-0.6, 0.6, 25)  # ours: of each DG's rating, a little past volt-var's 0.44
-# Ours: how far all DGs together may move a bus in one step. A jump is 3 %. On a feeder, a third of
-# that is left for clouds and loads; in an island, nothing but the DGs can follow a step of load.
-FEEDER_MOVE_PU, ISLAND_MOVE_PU = 0.02, 0.03
 
 
 class VoltageControl(
@@ -131,7 +127,8 @@ class VoltageControl(
         neutral = 1.0 if network.islanded else 0.0
         self.levels = unit[:, None] * np.linspace(low, high, steps)  # by agent and action
         name = ("voltage_cmd_pu", "pu") if network.islanded else ("reactive_power_cmd_var", "var")
-        rate_per_s = options.rate_per_s or _largest_moves(network, self.bus_rise) / setup.period_s
+        self._period_s, moves = setup.period_s, sensitivities.largest_moves(network, self.bus_rise)
+        rate_per_s = options.rate_per_s or moves / setup.period_s
         limits = (min(low, neutral), max(high, neutral), rate_per_s, neutral)
         self.command = Command(*name, *(unit * each for each in limits))
         self.meters = place_meters(options.meters, network)
@@ -141,7 +138,7 @@ class VoltageControl(
         self.spaces = kernels.spaces(steps)
         weights = options.model_dump(include={"deadband_pu", "voltage_scale_pu", "effort_weight"})
         self._weights = CostWeights.array(count, powernet=options.reward == "powernet", **weights)
-        self.weights = np.rec.array(self._weights)[0]
+        self.weights = np.rec.array(np.asarray(self._weights))[0]
         self.controlled = SOURCE if self.by_source else VOLTAGE
         self.window = Window(
             (len(self.signals), count), setup.period_s, options.settle_s, options.average_s
@@ -273,7 +270,19 @@ class VoltageControl(
     def describe(self, results: Results) -> None:
         results.figures["solver"] = self.network.solver
         results.notes.extend(note for note in self.network.notes if note not in results.notes)
+        results.notes.append(self._rate_limit())
         self.decay.show(results)
+
+    def _rate_limit(self) -> str:
+        limits = self.command
+        reach = limits.rate_per_s * self._period_s
+        least = np.min(reach / self.unit)
+        size = f"{least:.2g} pu" if self.network.islanded else f"{least:.2g} of its DG's rating"
+        furthest = np.maximum(limits.high - limits.neutral, limits.neutral - limits.low)
+        return (
+            f"The rate limit lets a command move by {size} a step. On devices, the return to "
+            f"neutral at a stop takes up to {np.ceil(furthest / reach).max():,.0f} steps."
+        )
 
     def report(self, results: Results) -> None:
         self.figures.report(results)
@@ -284,16 +293,6 @@ def _setpoints(
     given: tuple[float, float, int] | None, network: Network
 ) -> tuple[float, float, int]:
     return given or (ISLAND_STEPS if network.islanded else FEEDER_STEPS)
-
-
-def _largest_moves(network: Network, bus_rise: Floats) -> Floats:
-    """Each DG's in one step, by the bus that rises most in its own part of the network."""
-    found = np.ones(len(network.names))
-    most_pu = ISLAND_MOVE_PU if network.islanded else FEEDER_MOVE_PU
-    for part in nx.connected_components(network.buses):
-        rise = np.abs(bus_rise[sensitivities.bus_rows(network, list(part))]).max()
-        found[np.isin(network.generator_buses, list(part))] = most_pu / max(rise, most_pu / 2)
-    return found
 
 
 def _network(options: VoltageControl.Options) -> Network:
