@@ -3,14 +3,21 @@
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import yaml
 
 from benchmarks.cases import write_yaml
+from wakegrid import controller
 from wakegrid.controller.runtime.loop import Loop
-from wakegrid.controller.site.assembly import Parts
+from wakegrid.controller.site.assembly import assemble
 
-BUSES, WARM_UP_STEPS = 20, 100
+BUSES = 20
+# The form of the actor-critic that explores, as published: no guard or limit is in its way.
+PUBLISHED = {
+    "learner.kind": "scalable_actor_critic",
+    "learner.critic": "linear",
+    "task.rate_per_s": 1,
+    "guards": [{"kind": "hunting", "swing_pu": 1}],
+}
 TIES = ((18, 21, 0.23, 0.1), (20, 23, 0.35, 0.58))  # to the next copy: buses, R and X
 
 
@@ -59,29 +66,42 @@ def random_island(folder: Path, count: int) -> Path:
     return write_yaml(folder / "site.yaml", site | {"period_s": 1})
 
 
+def _feeder(folder: Path, name: str, task: dict, plant: dict, period_s: int) -> Path:
+    blocks = {"task": {"kind": "voltage_control"} | task, "plant": {"kind": "microgrid"} | plant}
+    return write_yaml(folder / f"site_{name}.yaml", blocks | {"period_s": period_s})
+
+
+def feeder33(folder: Path) -> Path:
+    """Six large solar plants on case33bw."""
+    plants = [{"bus": bus, "p_mw": 1.45, "sn_mva": 1.75} for bus in (12, 17, 21, 24, 28, 32)]
+    days = {"loads": {"daily": "demand"}, "generation": {"daily": "solar"}}
+    return _feeder(folder, "feeder33", {"network": "case33bw", "generators": plants}, days, 60)
+
+
 def oberrhein(folder: Path) -> Path:
-    site = {
-        "task": {"kind": "voltage_control", "network": "mv_oberrhein", "rating_per_p": 2.75},
-        "plant": {
-            "kind": "microgrid",
-            "loads": {"daily": "demand"},
-            "generation": {"daily": "solar", "scale": 2.5},
-        },
-        "period_s": 60,
-    }
-    return write_yaml(folder / "site_oberrhein.yaml", site)
+    days = {"loads": {"daily": "demand"}, "generation": {"daily": "solar", "scale": 2.5}}
+    return _feeder(folder, "oberrhein", {"network": "mv_oberrhein", "rating_per_p": 2.75}, days, 60)
 
 
-def replay(parts: Parts, steps: range) -> np.ndarray:
-    """Readings by step, signal and DG from the closed loop, started just before `steps`."""
-    found = []
-    loop = Loop(parts, lambda _, readings: found.append(readings.copy()))
-    parts.plant.step = max(steps.start - WARM_UP_STEPS, 0)
-    while parts.plant.step < steps.stop:
-        loop.cycle()
-    return np.array(found[-len(steps) :])
+def simbench(folder: Path, code: str) -> Path:
+    return _feeder(folder, code, {"network": code}, {}, 900)
 
 
-def signal(run: Path, name: str, steps: range) -> np.ndarray:
-    wanted = [("step", ">=", steps.start), ("step", "<", steps.stop)]
-    return pd.read_parquet(run / "steps", columns=[name], filters=wanted)[name].to_numpy()
+class ClosedLoop:
+    """A run with its guards and no folder. `costs` has each step's true cost."""
+
+    def __init__(self, site: Path, seed: int, overrides: dict, steps: int, policy=None) -> None:
+        loaded = controller.load_site(site, overrides)
+        self.parts = parts = assemble(loaded, controller.Setup(loaded.settings.period_s, seed))
+        if policy:
+            parts.learner.inherit(policy)
+        loop, live = Loop(parts, lambda *_: None), parts.plant.live
+        self.costs, self.deviations = np.zeros((2, steps))
+        for step in range(steps):
+            loop.cycle()
+            self.costs[step] = live.cost()
+            self.deviations[step] = np.abs(live.truth[parts.task.controlled] - 1).mean()
+        if loop.failure:
+            raise loop.failure
+        self.days = parts.plant.audit.tally().by_day()
+        self.hunts = sum(n for why, n in loop.interlock.trips().items() if "hunting" in why)

@@ -27,6 +27,9 @@ LEAST_PART = 1e-9  # of a DG whose bus is held
 RIM_DISCOUNT = 0.97  # so that DGs which only follow each other fade to nothing
 
 
+Span = tuple[int, int]  # of one DG's links
+
+
 class Term(Record):
     agent: int  # whose cost it is part of
     row: int  # of its reading
@@ -129,7 +132,7 @@ def _rim(
 
 
 def _listed(matrix: sparse.sparray) -> tuple[Ints, Records[Link]]:
-    """Its rows, for `links_of`."""
+    """Row i is the span of the links from `starts[i]` to `starts[i + 1]`."""
     rows = sparse.csr_array(matrix)
     rows.eliminate_zeros()
     return rows.indptr.astype(np.int64), Link.array(rows.nnz, to=rows.indices, slope=rows.data)
@@ -143,11 +146,6 @@ def _measure(readings: Floats2, weak: Records[WeakBus], terms: Records[Term]) ->
         term.value = readings[term.row, term.agent] * term.scale
     for number, bus in enumerate(weak):
         terms[read + number].value = estimate(bus, readings)
-
-
-@inline
-def links_of(agent: int, starts: Ints, links: Records[Link]) -> Records[Link]:
-    return links[starts[agent] : starts[agent + 1]]  # type: ignore[call-overload]
 
 
 @inline
@@ -166,13 +164,16 @@ def term_slope(term: Term, value: float) -> tuple[float, float]:
 
 
 @inline
-def cost_slope(links: Records[Link], terms: Records[Term], move: float) -> tuple[float, float]:
+def cost_slope(
+    links: Records[Link], span: Span, terms: Records[Term], move: float
+) -> tuple[float, float]:
     """Of what one DG hears, by its own set-point, after every DG has moved by `move` parts.
 
     Also returns how quickly that slope can grow with the move.
     """
     slope = curvature = 0.0
-    for link in links:
+    for place in range(*span):
+        link = links[place]
         term = terms[link.to]
         pull, stiffness = term_slope(term, term.value + term.rise * move)
         slope += link.slope * pull

@@ -18,7 +18,7 @@ from wakegrid.plugins.voltage import laws
 from wakegrid.plugins.voltage.cost import CostedTask
 from wakegrid.plugins.voltage.echo import Echoes, echoed, steadied
 from wakegrid.plugins.voltage.learners.best_vars import best_move, help_beyond
-from wakegrid.plugins.voltage.learners.critics import Critics, Link, Term, links_of
+from wakegrid.plugins.voltage.learners.critics import Critics, Link, Term
 from wakegrid.plugins.voltage.learners.curve_pair import OUTPUTS, CurvePairs, aim, nudge
 from wakegrid.sim_backends.microgrid.model.network import ACTIVE, REACTIVE, VOLTAGE, available_var
 
@@ -173,16 +173,20 @@ def _learn(
     for agent, last in enumerate(notes):
         if not valid[agent] or math.isnan(last.free_pu):
             continue
-        generator, heard = generators[agent], links_of(agent, starts, links)
+        generator, heard = generators[agent], (starts[agent], starts[agent + 1])
         given = readings[REACTIVE, agent] / generator.rating_va
         low, high = _limits(generator, readings[ACTIVE, agent] / generator.rating_va)
         aimed = aim(knots[agent], last.free_pu, last.output)
         start = min(max(aimed, low), high) - given
-        move, curvature = best_move(heard, terms, generator.part, start, low - given, high - given)
+        move, curvature = best_move(
+            links, heard, terms, generator.part, start, low - given, high - given
+        )
         if last.steps >= TRUSTED_STEPS:  # until then, the set-points at the rim are the safe law's
-            followed = links_of(agent, rim_starts, rim)
+            followed = rim_starts[agent], rim_starts[agent + 1]
             free_pu = readings[VOLTAGE, agent] - last.rise * given
-            owed = min(max(help_beyond(followed, shares, valid, free_pu, last.rise), low), high)
+            owed = min(
+                max(help_beyond(rim, followed, shares, valid, free_pu, last.rise), low), high
+            )
             if owed * (given + move) >= 0 and abs(owed) > abs(given + move):
                 move = owed - given
         if move != start and curvature > 0:  # an aim beyond a limit that holds is not wrong

@@ -23,7 +23,7 @@ from wakegrid.controller.numerics import Record, Records, field_rows, in_place, 
 from wakegrid.plugins.voltage import laws
 from wakegrid.plugins.voltage.cost import CostedTask
 from wakegrid.plugins.voltage.echo import Echoes, echoed, steadied
-from wakegrid.plugins.voltage.learners.critics import Critics, Link, Term, cost_slope, links_of
+from wakegrid.plugins.voltage.learners.critics import Critics, Link, Term, cost_slope
 from wakegrid.sim_backends.microgrid.model.network import REACTIVE, SOURCE
 
 # Ours, tuned on other islands than that of benchmarks/microgrid.py.
@@ -142,7 +142,7 @@ def _learn(
         generator = generators[agent]
         if not valid[agent] or math.isnan(own.wanted):
             continue
-        slope, curvature = cost_slope(links_of(agent, starts, links), terms, 0.0)
+        slope, curvature = cost_slope(links, (starts[agent], starts[agent + 1]), terms, 0.0)
         if own.wanted > generator.high if slope < 0 else own.wanted < generator.low:
             slope = 0.0  # it could not have gone further
         own.steps += 1
