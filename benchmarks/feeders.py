@@ -53,9 +53,9 @@ def _controls(site: Path, days: int) -> Iterator[list[str]]:
     """The first two figures are from the first step, and the rest from the second week."""
     steps = _steps(site, days)
     runs = {name: ClosedLoop(site, SEED, keys, steps) for name, keys in CONTROLS.items()}
-    policy = runs["default"].parts.learner.state()
+    policy = ClosedLoop(site, SEED + 1, {}, steps // 4).parts.learner.state()
     frozen = {"learner.kind": "scalable_actor_critic", "learner.learn": False}
-    runs["default, then frozen"] = ClosedLoop(site, SEED, frozen, steps, policy)
+    runs["default, frozen"] = ClosedLoop(site, SEED, frozen, steps, policy)
     rival, later = runs["volt-var"], range(_steps(site, WEEK), steps)
     sampled = later[:: len(later) // OPTIMUM_SAMPLES | 1]
     played = replay.under_optimum(rival.parts.plant.scenario, sampled)

@@ -51,7 +51,7 @@ def problems(role, *arguments, **keywords):
 @pytest.mark.filterwarnings("error:.*would go unseen")
 def test_built_ins_conform(role, kind, site, farm_file):
     path, shorter = None, {}
-    if kind in ("volt_var", "sunspec"):
+    if kind in ("volt_var", "feedback_optimisation", "sunspec"):
         task = {"kind": "voltage_control", "network": "case33bw", "generators": GENERATORS}
         path = site(task=task, plant={"kind": "microgrid"})
     elif kind == "pywake":
@@ -227,7 +227,7 @@ def test_a_voltage_guard_is_tried_on_the_microgrid():
 @pytest.mark.parametrize("kind", [kind for role, kind in BUILT_IN if role == "learner"])
 def test_every_built_in_learner_declares_its_neighbourhood(kind, site, loop_of):
     keys = {"learner": {"kind": kind}}
-    if kind in ("volt_var", "integrator"):
+    if kind in ("volt_var", "integrator", "feedback_optimisation"):
         task = {"kind": "voltage_control", "network": "case33bw", "generators": GENERATORS}
         keys |= {"task": task, "plant": {"kind": "microgrid"}}
     assert hooks.offers(loop_of(site(**keys)).parts.learner, hooks.Neighbourhood)

@@ -90,7 +90,7 @@ def test_the_default_learner_keeps_its_calibration_for_a_larger_farm(farm, tmp_p
 
 def test_narrower_set_points_keep_an_actor_critic_s_policy(mocks):
     site = mocks().add_inverters([{"style": "VarSet"}] * 2, reach=1)
-    keys = {"learner": {"kind": "scalable_actor_critic", "batch_steps": 5}}
+    keys = {"learner": {"kind": "scalable_actor_critic", "critic": "linear", "batch_steps": 5}}
     site.run(30, keys)
     site.task["setpoints"] = [-0.3, 0.3, 25]
     before = checkpoint.load(site.out)["learner"]["parts"][0][1]["weights"]

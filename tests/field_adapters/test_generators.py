@@ -127,7 +127,7 @@ def test_a_closed_loop_over_modbus_follows_the_simulation(
         pd.read_parquet(run(path, steps=12, out=tmp_path / name, **keys).folder / "steps")
         for name, keys in {"a": {"write": True}, "b": {"overrides": {"plant": plant}}}.items()
     )
-    wired, simulated = wired[: 11 * count], simulated[: 11 * count]  # the last step is the release
+    wired, simulated = wired[: 8 * count], simulated[: 8 * count]  # the rest return to neutral
     np.testing.assert_allclose(wired.voltage_pu, simulated.voltage_pu, atol=1e-4)
     np.testing.assert_allclose(wired[command], simulated[command], atol=tolerance)
     error = (wired.voltage_pu - 1).abs()

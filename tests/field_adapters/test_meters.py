@@ -228,10 +228,11 @@ def test_emulated_meters_follow_the_simulation_in_lockstep(island, free_ports, t
         timeout_s=5,
     )
     with emulated(path, {}):
-        wired = run(path, steps=8, out=tmp_path / "wired", write=True)
+        wired = run(path, steps=11, out=tmp_path / "wired", write=True)
     plant = {"kind": "microgrid", "loads": {"spread": 0.2, "walk": 0.05}}
-    direct = run(path, steps=8, out=tmp_path / "direct", overrides={"plant": plant})
+    direct = run(path, steps=11, out=tmp_path / "direct", overrides={"plant": plant})
     found, wanted = (pd.read_parquet(each.folder / "steps") for each in (wired, direct))
+    found, wanted = (each[each.step < 8].copy() for each in (found, wanted))  # then to neutral
     wanted.loc[wanted.step.isin([3, 4]) & (wanted.agent == "DG04"), FIRST] = np.nan
     np.testing.assert_allclose(found[FIRST], wanted[FIRST], atol=2e-4)
     assert found[FIRST].count() == 14 and found.arrived.all()

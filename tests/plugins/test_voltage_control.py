@@ -113,7 +113,7 @@ def test_each_dg_has_its_own_reactive_limit(pair, sign):
 
 
 def test_an_overloaded_dg_in_an_island_steps_towards_less_reactive_power(island, loop_of):
-    loop = loop_of(island, {"learner.kind": "hold", "period_s": 1})
+    loop = loop_of(island, {"learner.kind": "hold", "period_s": 1, "task.rate_per_s": 1})
     loop.parts.learner.act = lambda _: np.full(12, 510 / 480)
     advance(loop)
     step = advance(loop, active_power_w=[8e4] * 3, reactive_power_var=[61e3, -61e3, 59e3])

@@ -219,9 +219,9 @@ def test_an_isolated_bus_is_missing_and_puts_no_nan_in_a_learner(grid_site, loop
         assert np.isnan(loop.step["voltage_pu"]).tolist() == [False, False, 50 <= index < 250]
         assert np.isfinite(loop.step.command).all()
         assert index != 200 or loop.step.response[2] == Response.OUT
-    learned = loop.parts.learner.parts[0]
-    assert loop.failure is None and learned.weights.any(axis=1).all()
-    assert np.isfinite(learned.weights).all() and np.isfinite(learned.critic).all()
+    actor = loop.parts.learner.actor
+    assert loop.failure is None and (actor.notes[:, 1] > 150).all()  # the steps that each learned
+    assert np.isfinite(actor.quick.knots).all() and np.isfinite(actor.settled.knots).all()
 
 
 def test_a_line_trip_splits_an_island_in_two_frequencies(readings):

@@ -31,7 +31,8 @@ class ScalableActorCritic(
 
     def __new__(cls, options: ActorCriticOptions, setup: Setup) -> Any:  # noqa: ANN401
         """This class has the forms that explore. A task's stable form takes its place."""
-        if options.critic in (None, "model") and hooks.offers(setup.task, HasStableForm):
+        wanted = options.critic in (None, "model") and cls is ScalableActorCritic
+        if wanted and hooks.offers(setup.task, HasStableForm):
             return setup.task.stable_form(options, setup)
         if options.critic == "model":
             raise ValueError("`critic: model` is for voltage control; use linear or tabular")

@@ -19,7 +19,7 @@ from wakegrid.controller import (
 )
 from wakegrid.controller.api.results import Results
 from wakegrid.controller.arrays import Bools, Floats, Floats2, Ints
-from wakegrid.controller.numerics import Records, field_rows, in_place, inline, kernel
+from wakegrid.controller.numerics import Records, field_rows, in_place, kernel
 from wakegrid.plugins.voltage import voltage_task
 from wakegrid.plugins.voltage.guards import rests
 from wakegrid.plugins.voltage.guards.rests import Rest
@@ -30,7 +30,7 @@ ISLAND_PU = (0.85, 1.15)  # wider, because droop alone sags below that
 WELL_INSIDE = 0.9  # of the way from 1 pu to a limit: where a DG may leave the safe law again
 
 
-class Voltage(Portable, Inspector):
+class Voltage(Portable, Inspector, Limiter):
     """The safe law for a DG whose bus is far out of band, until it is well back inside."""
 
     class Options(api.Options):
@@ -43,18 +43,25 @@ class Voltage(Portable, Inspector):
     def __init__(self, options: Options, setup: Setup) -> None:
         low, high = ISLAND_PU if voltage_task(setup).network.islanded else FEEDER_PU
         self._limits = (float(options.low_pu or low), float(options.high_pu or high))
-        self._task, self._period_s = setup.task, float(setup.period_s)
+        self._period_s, self._any_left = float(setup.period_s), False
         self._reason = "the bus has left {:g} to {:g} pu".format(*self._limits)
         self._rests = Rest.array(len(setup.agents))
         self.rests = field_rows(self._rests)
-        self._resting = np.zeros(len(setup.agents), dtype=np.bool_)
+        self._left, self._resting = np.zeros((2, len(setup.agents)), dtype=np.bool_)
 
     def inspect(self, step: Step, trip: Trip) -> None:
-        if _any_leaving(step.readings, *self._limits, self._rests):
-            correction = self._task.safe_law(step) - step.previous
-            _begin_rests(step.readings, *self._limits, correction, self._period_s, self._rests)
-        if _mark_resting(step.readings, *self._limits, self._rests, self._resting):
+        resting, self._any_left = _watch(
+            step.readings, *self._limits, self._rests, self._left, self._resting
+        )
+        if resting:
             trip(self._resting, Response.SAFE, self._reason)
+
+    def limit(self, step: Step) -> None:
+        """It changes nothing. A learner that would do less than the safe law gets a strike."""
+        if self._any_left:
+            less = (step.command - step.wanted) * (1 - step.readings[VOLTAGE]) > 0
+            _strike(self._left & less, self._period_s, self._rests)
+            self._any_left = False
 
 
 class Rating(Portable, Limiter, Reporting):
@@ -97,45 +104,28 @@ class Rating(Portable, Limiter, Reporting):
             )
 
 
-@inline
-def _is_leaving(voltage: float, low: float, high: float, rest: Rest) -> bool:
-    return (voltage < low or voltage > high) and rest.left == 0
-
-
 @in_place
-def _any_leaving(readings: Floats2, low: float, high: float, records: Records[Rest]) -> bool:
-    found = False
-    for agent, rest in enumerate(records):
-        found |= _is_leaving(readings[VOLTAGE, agent], low, high, rest)
-    return found
-
-
-@in_place
-def _begin_rests(
-    readings: Floats2,
-    low: float,
-    high: float,
-    correction: Floats,
-    period_s: float,
-    records: Records[Rest],
-) -> None:
-    """It is a strike if the safe law would have done more for the voltage."""
+def _watch(
+    readings: Floats2, low: float, high: float, records: Records[Rest], left: Bools, resting: Bools
+) -> tuple[bool, bool]:
+    """Whether any DG is resting, and whether any has just left the limits."""
+    any_resting = any_left = False
     for agent, rest in enumerate(records):
         voltage = readings[VOLTAGE, agent]
-        if _is_leaving(voltage, low, high, rest):
-            rests.begin(rest, correction[agent] * (1 - voltage) > 0, period_s)
+        left[agent] = (voltage < low or voltage > high) and rest.left == 0
+        if left[agent]:
+            rests.begin(rest)
+        resting[agent] = rests.goes_on(rest, low - 1 <= (voltage - 1) / WELL_INSIDE <= high - 1)
+        any_resting |= resting[agent]
+        any_left |= left[agent]
+    return any_resting, any_left
 
 
 @in_place
-def _mark_resting(
-    readings: Floats2, low: float, high: float, records: Records[Rest], resting: Bools
-) -> bool:
-    found = False
+def _strike(agents: Bools, period_s: float, records: Records[Rest]) -> None:
     for agent, rest in enumerate(records):
-        error = (readings[VOLTAGE, agent] - 1) / WELL_INSIDE
-        resting[agent] = rests.goes_on(rest, low - 1 <= error <= high - 1)
-        found |= resting[agent]
-    return found
+        if agents[agent]:
+            rests.strike(rest, period_s)
 
 
 @kernel

@@ -144,7 +144,8 @@ def _watch(
             _follow(swing, rise * output, voltage, rise * active, least_pu)
         if swing.in_a_row >= enough:
             swing.in_a_row = 0.0
-            rests.begin(records[agent], records[agent].left == 0, period_s)
+            rests.begin(records[agent])
+            rests.strike(records[agent], period_s)
         resting[agent] = rests.goes_on(records[agent], True)
         found |= resting[agent]
     return found

@@ -16,12 +16,16 @@ class Rest(Record):
 
 
 @inline
-def begin(rest: Rest, strike: bool, period_s: float) -> None:
-    """Each strike makes the next rest longer."""
-    longer = GROWTH ** min(rest.strikes, 30.0) if strike else 1.0
-    rest.left = max(min(FIRST_REST * longer, LONGEST_REST_S / period_s), FIRST_REST, rest.left)
-    rest.strikes += strike
-    rest.free = 0.0
+def begin(rest: Rest) -> None:
+    rest.left, rest.free = max(rest.left, FIRST_REST), 0.0
+
+
+@inline
+def strike(rest: Rest, period_s: float) -> None:
+    """Each strike makes the next one's rest longer."""
+    longer = FIRST_REST * GROWTH ** min(rest.strikes, 30.0)
+    rest.left = max(rest.left, min(longer, LONGEST_REST_S / period_s))
+    rest.strikes += 1
 
 
 @inline

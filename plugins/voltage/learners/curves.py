@@ -28,7 +28,7 @@ QUICK, SETTLED = (3.0, 0.08), (3.0, 0.002)  # a gain on a sample's weight, and h
 TRUSTED_STEPS = 30  # over which the curves take over from the safe law
 NOISE_SHARE = 0.05  # by which a reading of vars may miss a command that the DG does follow
 LEAST_RISE_PU = 1e-4  # for a DG whose bus is held
-EXPORTED_PU, HALVINGS = np.linspace(0.88, 1.12, 49), 26
+EXPORTED_PU, HALVINGS = np.linspace(0.88, 1.12, 121), 26
 
 
 class Generator(Record):
@@ -84,7 +84,7 @@ class Curves(Portable):
             return self._commands
         task, trust = self._task, np.minimum(self._notes["steps"] / TRUSTED_STEPS, 1)
         safe = laws.volt_var(readings[VOLTAGE], seen.setpoint, task.unit, task.volt_var_curve)
-        return safe + trust * (self._commands - safe)
+        return np.where(trust < 1, safe + trust * (self._commands - safe), self._commands)
 
     def _learn(self, valid: Bools) -> None:
         critics = self._critics

@@ -4,6 +4,8 @@ Each DG starts as the safe law. Its actor learns only policies under which the l
 the critics of the DGs within k hops.
 """
 
+import copy
+
 from wakegrid.controller import Change, Floats, Learner, Observation, Results, Setup, State, hooks
 from wakegrid.plugins.learners.actor_critic.options import ActorCriticOptions
 from wakegrid.plugins.voltage.cost import costed_task
@@ -24,6 +26,7 @@ class StableActorCritic(
     hooks.CarryOver,
     hooks.FitsAnyPlaces,
     hooks.ForgetRecent,
+    hooks.Snapshot,
     hooks.Describe,
     hooks.Reporting,
 ):
@@ -35,10 +38,14 @@ class StableActorCritic(
         step_size = STEP_SIZE if options.step_size is None else options.step_size
         form = Droops if task.network.islanded else Curves
         critics = Critics(task, hops)
+        self._fixed = (task, critics)
         self.actor = form(task, critics, float(step_size * options.learn))
 
     def act(self, observation: Observation) -> Floats:
         return self.actor.act(observation)
+
+    def snapshot(self) -> StableActorCritic:
+        return copy.deepcopy(self, {id(each): each for each in self._fixed})
 
     def table(self) -> hooks.Policy:
         return self.actor.table()
