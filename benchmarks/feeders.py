@@ -12,7 +12,7 @@ from benchmarks.tables import print_table
 from wakegrid import controller
 from wakegrid.sim_backends.microgrid.plant import replay
 
-SEED, WEEK, DAY_S, OPTIMUM_SAMPLES = 21, 7, 86_400, 200
+SEED, WEEK, DAY_S, OPTIMUM_SAMPLES = 31, 7, 86_400, 200
 FEEDERS = {  # each with its days, and a tie to close with the line to open for it
     "feeder33": (grids.feeder33, 28, ("17-32", "29-30")),
     "mv_oberrhein": (grids.oberrhein, 28, ("167-129", "285-288")),

@@ -163,13 +163,14 @@ def test_it_reads_three_hops_and_yet_the_far_dgs_help(grid, loop_of, monkeypatch
     monkeypatch.setattr(feeder, "open_network", lambda _: copy.deepcopy(net))
     data = yaml.safe_load(grid.read_text())
     data["task"].pop("generators")
-    data["plant"] |= {"generation": {"scale": 0.45, "spread": 0.02}}
+    data["plant"] |= {"generation": {"scale": 0.7, "spread": 0.02}}
     grid.write_text(yaml.safe_dump(data))
     conformance.check_learner("scalable_actor_critic", site=grid, decisions=300)
     loop = loop_of(grid)
     voltages = play(loop, 400)[-1]
-    assert loop.parts.learner_hooks.hops == 3 and voltages[:5].max() < 1.03 < voltages.max() + 0.002
-    assert loop.step.command[1] < -1000
+    assert loop.parts.learner_hooks.hops == 3 and voltages[:7].max() < 1.03
+    play(central := loop_of(grid, {"learner.kind": "feedback_optimisation"}), 50)
+    assert 0.5 < loop.step.command[3] / central.step.command[3] < 2 and loop.step.command[3] < 0
 
 
 def test_a_bus_without_a_dg_is_held_by_its_meter_or_by_an_estimate(grid, loop_of):

@@ -194,6 +194,17 @@ def test_reactive_limits_are_enforced_on_request_and_otherwise_named(net, build)
     np.testing.assert_allclose(grid.bus_voltages(), net.res_bus.vm_pu, atol=1e-7)
 
 
+@pytest.mark.parametrize("saved", [{}, {"enforce_q_lims": False}])
+def test_a_distribution_file_holds_a_gen_to_its_limits_unless_it_says_not(net, tmp_path, saved):
+    add_gen(net, **saved)
+    pp.to_json(net, str(tmp_path / "net.json"))
+    grid = feeder.Feeder(tmp_path / "net.json").switched()
+    solved(grid)
+    run_reference(net, enforce_q_lims=not saved)
+    assert (net.res_gen.q_mvar[0] > 0.31) == bool(saved)
+    np.testing.assert_allclose(grid.bus_voltages(), net.res_bus.vm_pu, atol=1e-7)
+
+
 def test_a_dg_reads_what_its_capability_curve_lets_it_give(net, build):
     curve = {"p_mw": [0.0, 1.0], "q_min_mvar": [-0.2, -0.1], "q_max_mvar": [0.2, 0.1]}
     net["q_capability_curve_table"] = pd.DataFrame({"id_q_capability_curve": 0} | curve)

@@ -43,25 +43,27 @@ class Voltage(Portable, Inspector, Limiter):
     def __init__(self, options: Options, setup: Setup) -> None:
         low, high = ISLAND_PU if voltage_task(setup).network.islanded else FEEDER_PU
         self._limits = (float(options.low_pu or low), float(options.high_pu or high))
-        self._period_s, self._any_left = float(setup.period_s), False
+        self._period_s, self._neutral = float(setup.period_s), setup.task.command.neutral
         self._reason = "the bus has left {:g} to {:g} pu".format(*self._limits)
         self._rests = Rest.array(len(setup.agents))
         self.rests = field_rows(self._rests)
-        self._left, self._resting = np.zeros((2, len(setup.agents)), dtype=np.bool_)
+        self._left, self._resting, self._withdrawing = np.zeros((3, len(setup.agents)), np.bool_)
+        self._any_resting = False
 
     def inspect(self, step: Step, trip: Trip) -> None:
-        resting, self._any_left = _watch(
+        self._any_resting = _watch(
             step.readings, *self._limits, self._rests, self._left, self._resting
         )
-        if resting:
+        if self._any_resting:
             trip(self._resting, Response.SAFE, self._reason)
 
     def limit(self, step: Step) -> None:
-        """It changes nothing. A learner that would do less than the safe law gets a strike."""
-        if self._any_left:
-            less = (step.command - step.wanted) * (1 - step.readings[VOLTAGE]) > 0
-            _strike(self._left & less, self._period_s, self._rests)
-            self._any_left = False
+        """Support is withdrawn slowly, or late readings would set the safe law swinging."""
+        if self._any_resting:
+            marks = (self._left, self._resting, self._withdrawing)
+            commands = (step.previous, step.wanted, step.command)
+            _judge(step.readings, *commands, self._period_s, self._rests, *marks)
+            rests.damp(self._withdrawing, self._neutral, step.previous, step.command)
 
 
 class Rating(Portable, Limiter, Reporting):
@@ -107,25 +109,37 @@ class Rating(Portable, Limiter, Reporting):
 @in_place
 def _watch(
     readings: Floats2, low: float, high: float, records: Records[Rest], left: Bools, resting: Bools
-) -> tuple[bool, bool]:
-    """Whether any DG is resting, and whether any has just left the limits."""
-    any_resting = any_left = False
+) -> bool:
+    found = False
     for agent, rest in enumerate(records):
         voltage = readings[VOLTAGE, agent]
         left[agent] = (voltage < low or voltage > high) and rest.left == 0
         if left[agent]:
             rests.begin(rest)
         resting[agent] = rests.goes_on(rest, low - 1 <= (voltage - 1) / WELL_INSIDE <= high - 1)
-        any_resting |= resting[agent]
-        any_left |= left[agent]
-    return any_resting, any_left
+        found |= resting[agent]
+    return found
 
 
 @in_place
-def _strike(agents: Bools, period_s: float, records: Records[Rest]) -> None:
+def _judge(
+    readings: Floats2,
+    previous: Floats,
+    wanted: Floats,
+    command: Floats,
+    period_s: float,
+    records: Records[Rest],
+    left: Bools,
+    resting: Bools,
+    withdrawing: Bools,
+) -> None:
+    """As its bus leaves the limits, a learner that would do less than the safe law has a strike."""
     for agent, rest in enumerate(records):
-        if agents[agent]:
+        needed = 1 - readings[VOLTAGE, agent]
+        if left[agent] and (command[agent] - wanted[agent]) * needed > 0:
             rests.strike(rest, period_s)
+        left[agent] = False
+        withdrawing[agent] = resting[agent] and (command[agent] - previous[agent]) * needed < 0
 
 
 @kernel

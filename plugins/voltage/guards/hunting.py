@@ -13,7 +13,6 @@ from pydantic import Field
 
 from wakegrid.controller import (
     Bools,
-    Floats,
     Floats2,
     Inspector,
     Limiter,
@@ -35,7 +34,6 @@ from wakegrid.sim_backends.microgrid.model.network import ACTIVE, REACTIVE, SOUR
 FEEDER_SWING_PU, ISLAND_SWING_PU = 0.01, 0.02  # ours; an island's set-point steps are 0.01 pu
 LONGEST_SWING = 15  # periods
 MOST_ACTIVE = 0.5  # of a swing in vars: a larger change of active power explains the voltage
-DAMPING = 0.25  # the share of each move that the safe law makes, in case it is the one that hunts
 
 
 class Generator(Record):
@@ -89,8 +87,9 @@ class Hunting(Portable, Inspector, Limiter, hooks.ForgetRecent):
             trip(self._resting, Response.SAFE, "the DG is hunting: it swings its own voltage")
 
     def limit(self, step: Step) -> None:
+        """The safe law may be the one that hunts."""
         if self._any_resting:
-            _damp(self._resting, self._neutral, step.previous, step.command)
+            rests.damp(self._resting, self._neutral, step.previous, step.command)
 
     def forget_recent(self) -> None:
         self._swings["direction"] = np.nan
@@ -149,11 +148,3 @@ def _watch(
         resting[agent] = rests.goes_on(records[agent], True)
         found |= resting[agent]
     return found
-
-
-@in_place
-def _damp(resting: Bools, neutral: Floats, previous: Floats, command: Floats) -> None:
-    """A run that stops asks for neutral, and is not held up."""
-    for agent in range(len(command)):
-        if resting[agent] and command[agent] != neutral[agent]:
-            command[agent] = previous[agent] + DAMPING * (command[agent] - previous[agent])

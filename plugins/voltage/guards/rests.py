@@ -1,10 +1,12 @@
 """How long a guard keeps a DG under the safe law, so that it does not cycle in and out."""
 
-from wakegrid.controller.numerics import Record, inline
+from wakegrid.controller import Bools, Floats
+from wakegrid.controller.numerics import Record, in_place, inline
 
 # Ours. In periods, but for the longest rest.
 FIRST_REST, GROWTH, FORGIVEN_AFTER = 15.0, 4.0, 2000.0
 LONGEST_REST_S = 7 * 86_400.0
+DAMPING = 0.25  # the share of a move that is made
 
 
 class Rest(Record):
@@ -38,3 +40,11 @@ def goes_on(rest: Rest, may_end: bool) -> bool:
     if rest.free >= FORGIVEN_AFTER:
         rest.strikes, rest.free = max(rest.strikes - 1, 0.0), 0.0
     return False
+
+
+@in_place
+def damp(agents: Bools, neutral: Floats, previous: Floats, command: Floats) -> None:
+    """A run that stops asks for neutral, and is not held up."""
+    for agent in range(len(command)):
+        if agents[agent] and command[agent] != neutral[agent]:
+            command[agent] = previous[agent] + DAMPING * (command[agent] - previous[agent])

@@ -84,7 +84,7 @@ class VoltageControl(
         reactive_priority: float = Field(ASSURED_SHARE, ge=0, le=1)
         """On a feeder: the share of its rating that a DG gives as vars, even if it must curtail."""
         enforce_q_lims: bool | None = None
-        """On a feeder: hold generators to their reactive limits. Left out: as the file says."""
+        """On a feeder: hold generators to their reactive limits. Left out: as the manual says."""
         assume_tap_changers: bool = False
         """On a feeder: apply a tap_pos that has no tap_changer_type, which pandapower ignores."""
         meters: list[MeterOptions] = Field(default_factory=list)

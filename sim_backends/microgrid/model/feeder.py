@@ -13,7 +13,7 @@ from wakegrid.controller import Floats, InputError, Options
 from wakegrid.controller.api.setup import numbered
 from wakegrid.sim_backends.microgrid.model import network, solver_choice, taps
 from wakegrid.sim_backends.microgrid.model.compiled_feeder import CompiledFeeder
-from wakegrid.sim_backends.microgrid.model.feeder_notes import element_notes
+from wakegrid.sim_backends.microgrid.model.feeder_notes import element_notes, with_reactive_limits
 from wakegrid.sim_backends.microgrid.model.network import (
     AS_SAVED,
     Network,
@@ -28,6 +28,8 @@ from wakegrid.sim_backends.microgrid.model.pandapower_file import open_network
 if TYPE_CHECKING:
     from pandapower import pandapowerNet
     from pandas import DataFrame
+
+HIGHEST_DISTRIBUTION_KV = 115
 
 
 class AddedGenerator(Options):
@@ -60,6 +62,8 @@ class Feeder(Network):
         ]
         if enforce_q_lims is not None:
             net.user_pf_options["enforce_q_lims"] = enforce_q_lims
+        elif isinstance(source, Path) and _is_distribution_with_limits(net):
+            net.user_pf_options.setdefault("enforce_q_lims", True)
         self.generators, self.rating_va = _rated_generators(net, rating_per_p, source)
         self.assured_var = assured_share * self.rating_va
         self.power_w = 1e6 * self.generators.p_mw.to_numpy(float)
@@ -118,6 +122,12 @@ def _refuse_unsolvable(net: pandapowerNet, source: object) -> None:
         problems.append(f"{source}: it has no external grid; describe an island in a YAML file")
     if problems:
         raise InputError(*problems)
+
+
+def _is_distribution_with_limits(net: pandapowerNet) -> bool:
+    """A transmission case has its limits for optimisation, and is published without them held."""
+    limited = with_reactive_limits(net.gen[net.gen.in_service.astype(bool)])
+    return limited > 0 and net.bus.vn_kv.max() <= HIGHEST_DISTRIBUTION_KV
 
 
 def _add_generators(net: pandapowerNet, added: Sequence[AddedGenerator], source: object) -> None:

@@ -45,16 +45,16 @@ def element_notes(elements: Elements) -> Iterator[str]:
             "storage: {scale: 0} stops it."
         )
     enforced = elements.net.user_pf_options.get("enforce_q_lims")
-    if not enforced and (limited := _with_reactive_limits(elements.plants["gen"])):
+    if not enforced and (limited := with_reactive_limits(elements.plants["gen"])):
         yield (
             f"The reactive limits of {limited:,} gen are not enforced, as pandapower does not by "
             "default; task.enforce_q_lims: true enforces them."
         )
-    if enforced and (limited := _with_reactive_limits(generators)):
+    if enforced and (limited := with_reactive_limits(generators)):
         yield f"The reactive limits that are saved for {_count(limited, 'DG')} cut the commands."
 
 
-def _with_reactive_limits(table: DataFrame) -> int:
+def with_reactive_limits(table: DataFrame) -> int:
     limits = table.reindex(columns=["min_q_mvar", "max_q_mvar", "id_q_capability_characteristic"])
     return int(limits.notna().any(axis=1).sum())
 

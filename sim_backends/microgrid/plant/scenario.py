@@ -98,9 +98,9 @@ class Playback:
         return {"flow": flow, "in_force": self.in_force, "sensors": self.sensors.state()}
 
     def restore(self, state: State, step: int) -> None:
-        """To the end of `step`. Format 1 has the flow alone, and needs no more."""
+        """To the end of `step`. Format 1 has only the compiled solver's first guess."""
         self.conditions(step)
-        if self.grid:
+        if self.grid and ("sensors" in state or not self.scenario.network.slow):
             self.grid.state[:] = state["flow"]
         if "sensors" in state:
             self.in_force[:] = state["in_force"]
