@@ -139,10 +139,10 @@ def test_learning_never_leaves_the_family(grid, loop_of):
 
 
 @pytest.mark.parametrize("late", [0, 3])
-@pytest.mark.parametrize("gain", [0.0, 99.0])
-def test_an_islands_policy_is_bounded_so_that_it_settles(island, loop_of, gain, late):
+@pytest.mark.parametrize(("gain", "reward"), [(0, "default"), (99, "default"), (99, "powernet")])
+def test_an_islands_policy_is_bounded_so_that_it_settles(island, loop_of, gain, reward, late):
     keys = {"plant.loads": {}, "plant.delay_steps": late, "task.setpoints": [1, 1.2, 201]}
-    loop = loop_of(island, keys | FROZEN)
+    loop = loop_of(island, keys | FROZEN | {"task.reward": reward})
     state = copy.deepcopy(loop.parts.learner.state())
     state["actor"]["notes"][:, :2] = gain, 99 - gain  # the gain and the droop
     loop.parts.learner.inherit(state)

@@ -4,7 +4,7 @@ With v its voltage and Q its vars as a share of its rating, a DG moves its set-p
 
     gain·(1 − v) − droop·Q + offset
 
-and sends the nearest step. It starts as the safe law: a gain of 1, and nothing else. The gain and
+and rounds that to a step. It starts as the safe law: a gain of 1, and nothing else. The gain and
 the droop are never negative, and are bounded so that a step corrects less than twice any pattern
 of errors, which makes the loop settle. The move starts from the set-point that the readings show,
 so it settles however late they are.
@@ -13,6 +13,7 @@ To learn, the three follow the slope of the neighbourhood's cost, as the critics
 """
 
 import math
+from contextlib import suppress
 from typing import ClassVar
 
 import numpy as np
@@ -23,7 +24,7 @@ from wakegrid.controller.numerics import Record, Records, field_rows, in_place, 
 from wakegrid.plugins.voltage import laws
 from wakegrid.plugins.voltage.cost import CostedTask
 from wakegrid.plugins.voltage.echo import Echoes, echoed, steadied
-from wakegrid.plugins.voltage.learners.critics import Critics, Link, Term, cost_slope
+from wakegrid.plugins.voltage.learners.critics import Critics, Link, Term, Terms, cost_slope
 from wakegrid.sim_backends.microgrid.model.network import REACTIVE, SOURCE
 
 # Ours, tuned on other islands than that of benchmarks/microgrid.py.
@@ -31,7 +32,9 @@ LEAST_GAIN, MOST_CORRECTION = 0.05, 1.95
 GAIN_RATE, OFFSET_RATE = 0.002, 0.1  # shares of a Newton step
 EARLY_STEPS = 2000.0  # before which the gain and the droop learn more than twice as fast
 WAIT_STEPS, FADE = 10, 0.01  # of the means: before they are used, and per step
+ONWARD = 0.17  # of a step between two set-points
 NOISE_PU = 0.02  # by which the readings may miss a set-point that the DG does hold
+MOST_PROVEN = 2000  # DGs, for a bound whose work grows with their cube
 EXPORTED_SHARES = np.linspace(-1, 1, 21)
 
 
@@ -79,7 +82,7 @@ class Droops(Portable):
             low=levels[:, 0],
             high=levels[:, -1],
             spacing=levels[:, 1] - levels[:, 0],
-            voltage_swing=swings[:count],
+            voltage_swing=swings[:count] if self._trades else _proven_swing(critics.terms),
             reactive_swing=swings[count : 2 * count],
         )
         self._notes = Notes.array(count, gain=laws.INTEGRATOR_GAIN, wanted=np.nan)
@@ -110,6 +113,23 @@ class Droops(Portable):
         notes, shares = self._notes, EXPORTED_SHARES[:, None]
         held_pu = 1 + (notes["offset"] - notes["droop"] * shares) / notes["gain"]
         return ["reactive_power_share", *self._task.agents], np.hstack([shares, held_pu])
+
+
+def _proven_swing(terms: Terms) -> Floats | float:
+    """Without droop there is a sharper bound on the gains, in place of the voltage's swing.
+
+    With A the voltages' slopes, the errors shrink in a weighted norm at every step, for any gains
+    below the least eigenvalue of A⁻¹ + A⁻ᵀ.
+    """
+    count = len(terms.parts)
+    if count <= MOST_PROVEN:
+        slopes = np.hstack([each[:count] for _, each in terms.slopes()])
+        with suppress(np.linalg.LinAlgError):  # as when two DGs share a bus
+            inverse = np.linalg.inv(slopes)
+            most_gain = np.linalg.eigvalsh(inverse + inverse.T)[0]
+            if most_gain * MOST_CORRECTION / 2 > laws.INTEGRATOR_GAIN:
+                return 2 / most_gain
+    return terms.records["swing"][:count]
 
 
 @inline
@@ -183,16 +203,13 @@ def _decide(
         own.error, own.share = 1 - readings[controlled, agent], reactive / generator.rating_va
         shown = readings[SOURCE, agent] + generator.droop_pu_per_var * reactive
         command = echoed(sent[agent], misfit[agent], previous[agent], shown, NOISE_PU)
-        own.wanted = (
-            steadied(shown, command, NOISE_PU)
-            + own.gain * own.error
-            - own.droop * own.share
-            + own.offset
-        )
+        move = own.gain * own.error - own.droop * own.share + own.offset
+        own.wanted = steadied(shown, command, NOISE_PU) + move
         if math.isnan(own.wanted):  # a guard is in charge
             commands[agent] = previous[agent]
             continue
-        place = math.floor(
-            (max(own.wanted, generator.low) - generator.low) / generator.spacing + 0.5
-        )
-        commands[agent] = min(generator.low + generator.spacing * place, generator.high)
+        # One DG's step moves its voltage less than a step of all, so a high gain rounds onward.
+        onward = ONWARD * min(max(own.gain - laws.INTEGRATOR_GAIN, 0.0), 1.0)
+        place = (own.wanted - generator.low) / generator.spacing + math.copysign(onward, move)
+        step = max(math.floor(place + 0.5), 0)
+        commands[agent] = min(generator.low + generator.spacing * step, generator.high)
