@@ -7,7 +7,7 @@ from benchmarks.grids import ClosedLoop
 from benchmarks.tables import print_table
 from wakegrid.sim_backends.microgrid.plant import replay
 
-SEEDS, STEPS = (1, 2, 3), 200_000
+SEEDS, STEPS = (4, 5, 6), 200_000
 GAINS, TUNING_STEPS = (1.5, 1.8, 1.9, 2.0, 2.1, 2.2, 2.4), 20_000
 OPTIMUM_SAMPLES = 150
 

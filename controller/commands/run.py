@@ -63,12 +63,9 @@ def run(
     resume = resume and (out is None or not is_free(Path(out)))  # so that a service can start too
     _check_arguments(steps, seed, out, resume)
     before = RunFolder.open(out).manifest() if resume and out else {}
-    if before:
-        site = with_former_defaults(site, before["identity"], ("task", "learner"))
-    elif from_run:
-        site = with_former_defaults(
-            site, RunFolder.open(from_run).manifest()["identity"], ["learner"]
-        )
+    stored = before or (RunFolder.open(from_run).manifest() if from_run else {})
+    if stored:
+        site = with_former_defaults(site, stored["identity"], resumed=bool(before))
     seed = before.get("seed", 0) if seed is None else seed
     events, stop = Events(), stop or threading.Event()
     with ExitStack() as stack:

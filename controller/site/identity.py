@@ -1,7 +1,7 @@
 """What makes two runs the same run, so that a resume cannot mix two experiments."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -41,10 +41,14 @@ def without_retired(before: dict[str, Any], site: Site) -> dict[str, Any]:
     return {key: value for key, value in before.items() if key not in gone}
 
 
-def with_former_defaults(site: Site, before: dict[str, Any], roles: Sequence[str]) -> Site:
-    """An option that is left out keeps the default that it had in this earlier identity."""
+def with_former_defaults(site: Site, before: dict[str, Any], *, resumed: bool) -> Site:
+    """An option that is left out keeps the default that it had in this earlier identity.
+
+    So a learner keeps what it learned, and a simulation stays the same experiment. Devices get the
+    task's present defaults, since those are limits.
+    """
     changed: dict[str, Any] = {}
-    for role in roles:
+    for role in ("task", "learner") if resumed and SIMULATED in before else ("learner",):
         (part,) = site.parts_of(role)
         kept = {
             key: value

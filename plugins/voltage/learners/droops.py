@@ -13,7 +13,6 @@ To learn, the three follow the slope of the neighbourhood's cost, as the critics
 """
 
 import math
-from contextlib import suppress
 from typing import ClassVar
 
 import numpy as np
@@ -34,7 +33,8 @@ EARLY_STEPS = 2000.0  # before which the gain and the droop learn more than twic
 WAIT_STEPS, FADE = 10, 0.01  # of the means: before they are used, and per step
 ONWARD = 0.17  # of a step between two set-points
 NOISE_PU = 0.02  # by which the readings may miss a set-point that the DG does hold
-MOST_PROVEN = 2000  # DGs, for a bound whose work grows with their cube
+MOST_CHECKED = 500  # DGs, for a check whose work grows with their cube
+SLOWEST_MODE = 0.99  # the share of an error that is left after a step
 EXPORTED_SHARES = np.linspace(-1, 1, 21)
 
 
@@ -82,7 +82,7 @@ class Droops(Portable):
             low=levels[:, 0],
             high=levels[:, -1],
             spacing=levels[:, 1] - levels[:, 0],
-            voltage_swing=swings[:count] if self._trades else _proven_swing(critics.terms),
+            voltage_swing=swings[:count] if self._trades else _swing_without_droop(critics.terms),
             reactive_swing=swings[count : 2 * count],
         )
         self._notes = Notes.array(count, gain=laws.INTEGRATOR_GAIN, wanted=np.nan)
@@ -115,20 +115,17 @@ class Droops(Portable):
         return ["reactive_power_share", *self._task.agents], np.hstack([shares, held_pu])
 
 
-def _proven_swing(terms: Terms) -> Floats | float:
-    """Without droop there is a sharper bound on the gains, in place of the voltage's swing.
+def _swing_without_droop(terms: Terms) -> Floats:
+    """The strongest mode is mostly that of all DGs rising together, which is less than the swing.
 
-    With A the voltages' slopes, the errors shrink in a weighted norm at every step, for any gains
-    below the least eigenvalue of A⁻¹ + A⁻ᵀ.
+    That takes its place, and allows higher gains, if the model's loop settles with them.
     """
-    count = len(terms.parts)
-    if count <= MOST_PROVEN:
+    count, rise = len(terms.parts), terms.records["rise"][: len(terms.parts)]
+    if count <= MOST_CHECKED and (rise > 0).all():
         slopes = np.hstack([each[:count] for _, each in terms.slopes()])
-        with suppress(np.linalg.LinAlgError):  # as when two DGs share a bus
-            inverse = np.linalg.inv(slopes)
-            most_gain = np.linalg.eigvalsh(inverse + inverse.T)[0]
-            if most_gain * MOST_CORRECTION / 2 > laws.INTEGRATOR_GAIN:
-                return 2 / most_gain
+        modes = np.linalg.eigvals(slopes * (MOST_CORRECTION / rise)[:, None])
+        if np.abs(1 - modes).max() < SLOWEST_MODE:
+            return rise
     return terms.records["swing"][:count]
 
 

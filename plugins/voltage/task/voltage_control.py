@@ -276,12 +276,15 @@ class VoltageControl(
     def _rate_limit(self) -> str:
         limits = self.command
         reach = limits.rate_per_s * self._period_s
+        if (reach >= limits.high - limits.low).all():
+            return "The rate limit lets a command cross its whole range in one step."
         least = np.min(reach / self.unit)
         size = f"{least:.2g} pu" if self.network.islanded else f"{least:.2g} of its DG's rating"
         furthest = np.maximum(limits.high - limits.neutral, limits.neutral - limits.low)
+        stop_s = np.ceil(furthest / reach).max() * self._period_s
         return (
             f"The rate limit lets a command move by {size} a step. On devices, the return to "
-            f"neutral at a stop takes up to {np.ceil(furthest / reach).max():,.0f} steps."
+            f"neutral at a stop takes up to {stop_s:,g} s."
         )
 
     def report(self, results: Results) -> None:
