@@ -29,6 +29,7 @@ from wakegrid.sim_backends.microgrid.model.network import REACTIVE, SOURCE
 # Ours, tuned on other islands than that of benchmarks/microgrid.py.
 LEAST_GAIN, MOST_CORRECTION = 0.05, 1.95
 GAIN_RATE, OFFSET_RATE = 0.002, 0.1  # shares of a Newton step
+LARGEST_STEP = 0.5  # of the offset, where the cost suddenly curves more than usual
 EARLY_STEPS = 2000.0  # before which the gain and the droop learn more than twice as fast
 WAIT_STEPS, FADE = 10, 0.01  # of the means: before they are used, and per step
 ONWARD = 0.17  # of a step between two set-points
@@ -180,7 +181,8 @@ def _learn(
         )
         if trades:
             own.offset += (droop - own.droop) * own.mean_share - (gain - own.gain) * own.mean_error
-            own.offset -= min(step_size * OFFSET_RATE, 0.5) * slope / own.curvature
+            share_of_step = step_size * OFFSET_RATE
+            own.offset -= slope / max(own.curvature / share_of_step, curvature / LARGEST_STEP)
         own.gain, own.droop = gain, droop
 
 
