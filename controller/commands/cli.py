@@ -25,6 +25,15 @@ app = typer.Typer(
 )
 
 SitePath = Annotated[Path, typer.Argument(help="A site file.", show_default=False)]
+EXPORT_CAUTIONS = {  # by task
+    "wake_steering": (
+        "A table cannot see outages: whatever loads it must not steer for a stopped turbine."
+    ),
+    "voltage_control": (
+        "These curves can be far steeper than the usual volt-var: whatever runs them must respond "
+        "slowly, or it will hunt."
+    ),
+}
 RunPath = Annotated[Path, typer.Argument(help="A run folder.", show_default=False)]
 StepsOption = Annotated[int | None, typer.Option(help="The length of the run, in all.")]
 Out = Annotated[Path | None, typer.Option(help="A new folder. Default: one under runs/.")]
@@ -177,7 +186,11 @@ def report(run: RunPath) -> None:
 def export(run: RunPath, table: Annotated[Path, typer.Option(help="A new CSV file.")]) -> None:
     """Write the learned policy, without exploration, as a table."""
     print(f"Wrote {controller.export(run, table)}.")
-    print("A table cannot see outages: whatever loads it must not steer for a stopped turbine.")
+    from wakegrid.controller.store.folder import RunFolder
+
+    task = RunFolder.open(run).manifest()["identity"].get("task.kind")
+    if caution := EXPORT_CAUTIONS.get(task):
+        print(caution)
 
 
 plugins_app = typer.Typer(rich_markup_mode=None)

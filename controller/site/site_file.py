@@ -121,6 +121,7 @@ def load_site(path: str | Path, overrides: Mapping[str, Any] | None = None) -> S
         for task_class in Registry().factories("task").values():
             if advice := ClassHooks(task_class).explain_file(document.data):
                 raise InputError(f"{path}: {advice}")
+    names_learner = document.data.get("learner") is not None
     document = replace(document, data=_overridden(document.data, overrides or {}))
     data, problems = document.data, list[str]()
     files = validate(_PluginFiles, {"plugins": data.get("plugins", [])}, document).plugins
@@ -144,12 +145,14 @@ def load_site(path: str | Path, overrides: Mapping[str, Any] | None = None) -> S
         settings = validate(Settings, data, document)
     except InputError as error:
         problems.extend(error.problems)
-    task, plant, learner = (
+    task, plant = (
         part(role, data[role], role) if isinstance(data.get(role), dict) else None
-        for role in ("task", "plant", "learner")
+        for role in ("task", "plant")
     )
-    if task and data.get("learner") is None:
-        learner = part("learner", {"kind": task.hooks.learner}, "learner")
+    block = {} if data.get("learner") is None else data["learner"]
+    if task and not (names_learner and block) and isinstance(block, dict):
+        block = {"kind": task.hooks.learner} | block  # an override may set the default's options
+    learner = part("learner", block, "learner") if block and isinstance(block, dict) else None
     guards = listed("guard", task.hooks.guards if task else ())
     # The other guards must not be shown implausible values.
     guards = tuple(sorted(guards, key=lambda each: each.kind != READINGS))

@@ -37,7 +37,10 @@ from wakegrid.field_adapters.modbus.unit import Unit
 SHARED_TIMEOUT_SHARE = 0.2  # of the period: the most that one dead unit may take from a gateway
 MARKS_ASKED = 3
 RESEND_S, STALL_S = 0.5, 15.0
-STALLED = "in lockstep, every device needs a controller whose commands it accepts"
+STALLED = (
+    "in lockstep, every device needs a controller whose commands it accepts; after an edit of the "
+    "devices, start the emulator again"
+)
 
 
 class ModbusPlant(

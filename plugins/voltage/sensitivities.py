@@ -12,6 +12,7 @@ SOLVED_TOGETHER = 128  # DGs, which bounds the memory
 # Ours: how far all DGs together may move a bus in one step. A jump is 3 %. On a feeder, a third of
 # that is left for clouds and loads; in an island, nothing but the DGs can follow a step of load.
 FEEDER_MOVE_PU, ISLAND_MOVE_PU = 0.02, 0.03
+MOST_RISE_PU = 10.0  # ours: so far beyond any network that only a slip of unit explains it
 WHOLE_RANGE = 2.0  # units, for DGs that move no bus
 
 
@@ -26,6 +27,17 @@ def in_batches(network: Network) -> Iterator[tuple[Ints, Sensitivity]]:
 def bus_rise(network: Network, unit: Floats) -> Floats:
     """How far each bus's voltage rises when every DG's command rises by its `unit`."""
     return np.sum([slopes.buses @ unit[moved] for moved, slopes in in_batches(network)], axis=0)
+
+
+def refuse_oversized(network: Network, rise: Floats) -> None:
+    """A network's own ratings of its lines may be placeholders, but its impedances are not."""
+    if not network.islanded and np.abs(rise).max() > MOST_RISE_PU:
+        largest = int(network.rating_va.argmax())
+        raise ValueError(
+            f"the DGs' ratings would move a bus by {np.abs(rise).max():,.0f} pu, and the largest "
+            f"is {network.names[largest]}'s, {network.rating_va[largest] / 1e6:,g} MVA; "
+            "sn_mva and p_mw are in MVA and MW, not kVA and kW"
+        )
 
 
 def largest_moves(network: Network, rise: Floats) -> Floats:

@@ -315,3 +315,25 @@ def test_at_full_output_the_rating_guard_lets_the_assured_vars_through(grid, loo
         assert loop.step["active_power_w"][1] == pytest.approx(
             1.8e6 * (1 - priority**2) ** 0.5, 1e-4
         )
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "cause"),
+    [
+        ("grid", {"task.generators.1.sn_mva": 1800}, "DG02's, 1,800 MVA"),
+        ("grid", {"task.setpoints": [0.95, 1.05, 11]}, "shares of the rating"),
+        ("island", {"task.deadband_pu": 3}, "deadband_pu"),
+        ("island", {"task.reactive_priority": 0}, "for pandapower networks"),
+    ],
+)
+def test_a_slip_of_unit_or_of_network_is_refused(request, kind, keys, cause):
+    with pytest.raises(InputError, match=cause):
+        check(request.getfixturevalue(kind), keys)
+
+
+def test_the_default_learner_can_be_frozen_without_being_named(grid, command):
+    data = yaml.safe_load(grid.read_text())
+    grid.write_text(yaml.safe_dump({key: data[key] for key in data.keys() - {"learner"}}))
+    assert command("run", grid, "--steps", 40, "--out", "a", "--set", "learner.learn=false")[0] == 0
+    assert not checkpoint.load(grid.parent / "a")["learner"]["actor"]["notes"][:, 1].any()
+    assert "respond slowly" in command("export", "a", "--table", "a.csv")[1]

@@ -34,6 +34,7 @@ from wakegrid.sim_backends.microgrid.model.network import ACTIVE, REACTIVE, SOUR
 FEEDER_SWING_PU, ISLAND_SWING_PU = 0.01, 0.02  # ours; an island's set-point steps are 0.01 pu
 LONGEST_SWING = 15  # periods
 MOST_ACTIVE = 0.5  # of a swing in vars: a larger change of active power explains the voltage
+REASON = "the DG is hunting; look for late readings, a switched network or too steep a curve"
 
 
 class Generator(Record):
@@ -84,7 +85,7 @@ class Hunting(Portable, Inspector, Limiter, hooks.ForgetRecent):
         records = (self._generators, self._swings, self._rests)
         self._any_resting = _watch(step.readings, *self._settings, *records, self._resting)
         if self._any_resting:
-            trip(self._resting, Response.SAFE, "the DG is hunting: it swings its own voltage")
+            trip(self._resting, Response.SAFE, REASON)
 
     def limit(self, step: Step) -> None:
         """The safe law may be the one that hunts."""

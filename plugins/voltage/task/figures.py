@@ -30,7 +30,7 @@ from wakegrid.sim_backends.microgrid.model.task import meters_of
 MEANS = ("cost", "in_band_pct", "mean_deviation_pu", "reactive_sharing_error")
 # The curve's rows: `MEANS`, and then the DGs' bus voltages.
 COST, IN_BAND, DEVIATION, SHARING, MINUS_LOWEST, MEAN_VOLTAGE, HIGHEST = range(7)
-COMPARED = ("all_in_band_pct", "jumps", *(f"final_{name}" for name in MEANS))
+COMPARED = ("all_in_band_pct", "jumps", "cost", *(f"final_{name}" for name in MEANS))
 
 
 class VoltageFigures(Portable):
@@ -145,8 +145,8 @@ def _by_readings(span: str, means: Floats) -> str:
     if np.isnan(means[COST]):
         return f"{span}, no DG was read."
     return (
-        f"{span}, the mean cost per DG is {means[COST]:.3g}, and {share(means[IN_BAND])} % of the "
-        "readings at the DGs' own buses are within ±5 %."
+        f"{span}, the mean cost per DG, as read, is {means[COST]:.3g}, and "
+        f"{share(means[IN_BAND])} % of the readings at the DGs' own buses are within ±5 %."
     )
 
 

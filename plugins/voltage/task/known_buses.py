@@ -54,7 +54,7 @@ class KnownBuses(Portable):
         results.figures |= {"buses": total, "known_buses": len(buses), "known_bus_numbers": buses}
         named = ", ".join(map(str, buses[:MOST_NAMED])) + ", …" * (len(buses) > MOST_NAMED)
         results.notes.append(
-            f"The known buses are those with a DG or a meter: {named}."
+            f"The known buses are now those with a DG or a meter: {named}."
             + f" The other {total - len(buses):,} may have been out of band." * (total > len(buses))
         )
         if unread := [each.name for each in meters_of(self._task) if each not in self._meters()]:

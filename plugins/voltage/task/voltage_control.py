@@ -90,7 +90,7 @@ class VoltageControl(
         meters: list[MeterOptions] = Field(default_factory=list)
         """Voltage meters at other buses, which the nearest DGs learn from."""
         reward: Literal["default", "powernet"] = "default"
-        deadband_pu: float = Field(0.03, ge=0)
+        deadband_pu: float = Field(0.03, ge=0, le=1)
         voltage_scale_pu: float = Field(0.02, gt=0)
         effort_weight: float = Field(1, ge=0, le=1e6)
         setpoints: tuple[float, float, Annotated[int, Field(ge=2, le=201)]] | None = None
@@ -119,10 +119,9 @@ class VoltageControl(
         self.network = network = _network(options)
         self.agents, self.graph, count = network.names, network.graph, len(network.names)
         low, high, steps = _setpoints(options.setpoints, network)
-        if not (0.8 <= low < high <= 1.2 if network.islanded else -1 <= low < high <= 1):
-            raise ValueError("setpoints must rise, within 0.8 to 1.2 pu or within ±1 of the rating")
         self.unit = unit = np.ones(count) if network.islanded else network.rating_va
         self.bus_rise = sensitivities.bus_rise(network, unit)
+        sensitivities.refuse_oversized(network, self.bus_rise)
         self.volt_var_curve = options.volt_var_curve
         neutral = 1.0 if network.islanded else 0.0
         self.levels = unit[:, None] * np.linspace(low, high, steps)  # by agent and action
@@ -271,6 +270,8 @@ class VoltageControl(
         results.figures["solver"] = self.network.solver
         results.notes.extend(note for note in self.network.notes if note not in results.notes)
         results.notes.append(self._rate_limit())
+        if not self.bus_rise.any():
+            results.notes.append("No DG can move any voltage: each is at a bus that is held.")
         self.decay.show(results)
 
     def _rate_limit(self) -> str:
@@ -295,7 +296,12 @@ class VoltageControl(
 def _setpoints(
     given: tuple[float, float, int] | None, network: Network
 ) -> tuple[float, float, int]:
-    return given or (ISLAND_STEPS if network.islanded else FEEDER_STEPS)
+    low, high, steps = given or (ISLAND_STEPS if network.islanded else FEEDER_STEPS)
+    if network.islanded and not 0.8 <= low < high <= 1.2:
+        raise ValueError("setpoints must rise; in an island they are voltages, 0.8 to 1.2 pu")
+    if not network.islanded and not -1 <= low < high <= 1:
+        raise ValueError("setpoints must rise; on a feeder they are shares of the rating, −1 to 1")
+    return low, high, steps
 
 
 def _network(options: VoltageControl.Options) -> Network:
@@ -313,6 +319,8 @@ def _network(options: VoltageControl.Options) -> Network:
         raise ValueError("generators and rating_per_p are for pandapower networks")
     if options.enforce_q_lims or options.assume_tap_changers:
         raise ValueError("enforce_q_lims and assume_tap_changers are for pandapower networks")
+    if (options.volt_var_curve, options.reactive_priority) != (laws.IEEE_1547_CURVE, ASSURED_SHARE):
+        raise ValueError("volt_var_curve and reactive_priority are for pandapower networks")
     return Island(source)
 
 
