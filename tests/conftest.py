@@ -1,9 +1,11 @@
 """Farms, sites and loops for the tests, built from FLORIS's defaults alone."""
 
+import copy
 import itertools
 import json
 import sys
 import traceback
+from functools import cache
 from types import SimpleNamespace
 
 import pandas as pd
@@ -18,6 +20,17 @@ from wakegrid.controller.runtime import field
 from wakegrid.controller.runtime.cadence import Cadence
 from wakegrid.controller.runtime.loop import Loop
 from wakegrid.controller.site.assembly import assemble
+from wakegrid.sim_backends.microgrid.model import pandapower_file
+
+built_in_network = cache(pandapower_file._built_in)
+
+
+@pytest.fixture(autouse=True)
+def quick_networks(monkeypatch):
+    """pandapower takes most of a second to load one of its own."""
+    monkeypatch.setattr(
+        pandapower_file, "_built_in", lambda name: copy.deepcopy(built_in_network(name))
+    )
 
 
 @pytest.fixture(autouse=True)

@@ -18,7 +18,7 @@ WHOLE_RANGE = 2.0  # units, for DGs that move no bus
 
 def in_batches(network: Network) -> Iterator[tuple[Ints, Sensitivity]]:
     """Some of the DGs, and the slopes by their commands, until every DG has had its turn."""
-    count, grid = len(network.names), network.switched()
+    count, grid = len(network.names), network.nominal
     for first in range(0, count, SOLVED_TOGETHER):
         moved = np.arange(first, min(first + SOLVED_TOGETHER, count))
         yield moved, grid.sensitivity(moved)

@@ -2,7 +2,6 @@
 
 import copy
 import shutil
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ import yaml
 
 from wakegrid.controller import InputError, check, conformance, export, init, run
 from wakegrid.controller.api.step import Response
+from wakegrid.controller.conformance.bench import MIN_STEPS
 from wakegrid.controller.store import checkpoint
 from wakegrid.plugins.voltage.learners import curve_pair
 from wakegrid.sim_backends.microgrid.model import feeder
@@ -20,7 +20,6 @@ from wakegrid.sim_backends.microgrid.model.pandapower_file import open_network
 from wakegrid.sim_backends.microgrid.plant import baselines
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
-built_in = cache(open_network)
 PLANTS = [{"bus": bus, "p_mw": 1.5, "sn_mva": 1.8} for bus in (11, 17, 24, 31)]
 DAYS = {"plant.loads": {"daily": "demand"}, "plant.generation": {"daily": "solar"}}
 NOON = {"plant.loads": {"scale": 0.4}, "plant.generation": {"scale": 0.8}}
@@ -30,10 +29,6 @@ VOLT_VAR, FROZEN = {"learner.kind": "volt_var"}, {"learner.learn": False}
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    def opened(source):
-        return copy.deepcopy(built_in(source)) if isinstance(source, str) else open_network(source)
-
-    monkeypatch.setattr(feeder, "open_network", opened)
     monkeypatch.setattr(baselines, "report", lambda *_, **__: None)
     monkeypatch.setattr("wakegrid.controller.runtime.publish.write_report", lambda *_: None)
 
@@ -165,7 +160,7 @@ def test_it_reads_three_hops_and_yet_the_far_dgs_help(grid, loop_of, monkeypatch
     data["task"].pop("generators")
     data["plant"] |= {"generation": {"scale": 0.7, "spread": 0.02}}
     grid.write_text(yaml.safe_dump(data))
-    conformance.check_learner("scalable_actor_critic", site=grid, decisions=300)
+    conformance.check_learner("scalable_actor_critic", site=grid, steps=MIN_STEPS, decisions=300)
     loop = loop_of(grid)
     voltages = play(loop, 400)[-1]
     assert loop.parts.learner_hooks.hops == 3 and voltages[:7].max() < 1.03
@@ -212,7 +207,7 @@ def test_an_island_exports_the_voltage_that_each_dg_holds(island, tmp_path):
 
 
 def test_a_policy_is_carried_to_a_switched_network(grid, tmp_path):
-    net = copy.deepcopy(built_in("case33bw"))
+    net = open_network("case33bw")
     ends = net.line.from_bus.astype(str) + "-" + net.line.to_bus.astype(str)
     net.line.loc[ends.isin(["17-32", "29-30"]), "in_service"] ^= True
     pp.to_json(net, str(tmp_path / "switched.json"))

@@ -1,7 +1,6 @@
 import copy
 import json
 import sys
-from functools import cache
 
 import numpy as np
 import pandapower as pp
@@ -26,15 +25,6 @@ from wakegrid.sim_backends.microgrid.plant.microgrid_plant import MicrogridPlant
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 ADDED = [{"bus": bus, "p_mw": 0.3, "sn_mva": 0.5} for bus in (5, 9, 14)]
-built_in = cache(open_network)
-
-
-@pytest.fixture(autouse=True)
-def quick_networks(monkeypatch):
-    def opened(source):
-        return copy.deepcopy(built_in(source)) if isinstance(source, str) else open_network(source)
-
-    monkeypatch.setattr(feeder, "open_network", opened)
 
 
 @pytest.fixture
@@ -169,7 +159,7 @@ def test_a_feeder_agrees_with_pandapower(name, lines_out):
 )
 @pytest.mark.filterwarnings("ignore")
 def test_what_is_not_modelled_is_refused(monkeypatch, change, reason):
-    net = copy.deepcopy(built_in("case33bw"))
+    net = open_network("case33bw")
     change(net)
     monkeypatch.setattr(feeder, "open_network", lambda _: net)
     with pytest.raises((InputError, ValueError), match=reason):
@@ -177,7 +167,7 @@ def test_what_is_not_modelled_is_refused(monkeypatch, change, reason):
 
 
 def test_a_saved_network_opens(tmp_path):
-    pp.to_json(built_in("cigre_mv"), str(tmp_path / "net.json"))
+    pp.to_json(open_network("cigre_mv"), str(tmp_path / "net.json"))
     saved, original = feeder.Feeder(tmp_path / "net.json"), feeder.Feeder("cigre_mv")
     assert saved.names == original.names
     np.testing.assert_allclose(

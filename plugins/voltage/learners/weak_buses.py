@@ -5,6 +5,8 @@ DGs' active and reactive power. A DG takes the others to do as it does. What is 
 voltage is then the sag, which tells the level of load, and so the voltage at the other bus.
 """
 
+from functools import partial
+
 import numpy as np
 
 from wakegrid.controller import Floats, Floats2
@@ -19,6 +21,7 @@ from wakegrid.sim_backends.microgrid.model.network import (
     VOLTAGE,
     Factors,
     Network,
+    SwitchedNetwork,
 )
 
 LEAST_GAP_PU = 0.002  # below its DG's bus, for a bus to be worth an estimate
@@ -50,15 +53,16 @@ def weak_buses(task: CostedTask) -> Records[WeakBus]:
     network = task.network
     if network.islanded:
         return WeakBus.array(0)
-    unloaded = _solved(network, 0.0, 0.0)[0]
-    sag, (fed, shares) = unloaded - _solved(network, 1.0, 0.0)[0], _solved(network, 0, TRIAL_OUTPUT)
+    solved = partial(_solved, network, network.switched())
+    loaded, unloaded = solved(load=1.0, output=0.0)[0], solved(load=0.0, output=0.0)[0]
+    sag, (fed, shares) = unloaded - loaded, solved(load=0.0, output=TRIAL_OUTPUT)
     buses = bus_rows(network, list(network.nearest_generator))
     agents = np.array(list(network.nearest_generator.values()))
     own, rise = bus_rows(network, network.generator_buses)[agents], task.bus_rise
     with np.errstate(divide="ignore", invalid="ignore"):
-        support = np.clip((SUPPORTED_PU - (unloaded - sag)[own]) / rise[own], 0, ASSURED_SHARE)
+        support = np.clip((SUPPORTED_PU - loaded[own]) / rise[own], 0, ASSURED_SHARE)
         per_share = np.nan_to_num(1 / shares[agents], posinf=0.0)
-    gap = (unloaded - sag)[buses] - (unloaded - sag)[own] + (rise[buses] - rise[own]) * support
+    gap = loaded[buses] - loaded[own] + (rise[buses] - rise[own]) * support
     fit = (gap < -LEAST_GAP_PU) & (rise[buses] * ASSURED_SHARE > LEAST_LIFT_PU)
     fit &= (sag[own] > LEAST_SAG_SHARE * np.abs(sag[buses])) & np.isfinite(fed[buses])
     lowest_first = np.flatnonzero(fit)[np.argsort(gap[fit], kind="stable")]
@@ -81,13 +85,15 @@ def weak_buses(task: CostedTask) -> Records[WeakBus]:
     )
 
 
-def _solved(network: Network, load: float, output: float) -> tuple[Floats, Floats]:
+def _solved(
+    network: Network, grid: SwitchedNetwork, load: float, output: float
+) -> tuple[Floats, Floats]:
     """Every bus's voltage, and each DG's output as a share of rating; NaN without a solution."""
-    grid, count = network.switched(), len(network.names)
-    factors = Factors(np.full(len(network.load_names), float(load)), np.full(count, output))
+    count = len(network.names)
+    factors = Factors(np.full(len(network.load_names), load), np.full(count, output))
     readings = np.zeros((SOURCE, count))
-    unless_failed = 1 + 0 * grid.solve(np.zeros(count), factors, readings)
-    return grid.bus_voltages() * unless_failed, readings[ACTIVE] / network.rating_va
+    failed = np.isnan(grid.solve(np.zeros(count), factors, readings))
+    return np.where(failed, np.nan, grid.bus_voltages()), readings[ACTIVE] / network.rating_va
 
 
 @inline

@@ -238,7 +238,7 @@ class VoltageControl(
     @cached_property
     def decay(self) -> decay.Decay:
         moved = decay.sources(len(self.agents))
-        slopes = self.network.switched().sensitivity(moved)
+        slopes = self.network.nominal.sensitivity(moved)
         spans = np.ptp(self.levels, axis=1)[moved]
         effects = (slopes.source if self.by_source else slopes.voltage) * spans
         return decay.measure(self.graph, moved, effects, "a DG's voltage")

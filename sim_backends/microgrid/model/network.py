@@ -137,6 +137,11 @@ class Network(ABC):
         """Between lines."""
 
     @cached_property
+    def nominal(self) -> SwitchedNetwork:
+        """As saved, at nominal load. It is shared, so it gives sensitivities and is not solved."""
+        return self.switched()
+
+    @cached_property
     def bus_numbers(self) -> list[int]:
         return sorted(self.buses)
 
