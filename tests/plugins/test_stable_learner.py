@@ -326,6 +326,10 @@ def test_a_slip_of_unit_or_of_network_is_refused(request, kind, keys, cause):
         check(request.getfixturevalue(kind), keys)
 
 
+def test_ratings_that_are_ample_on_purpose_are_accepted(grid, loop_of):
+    assert loop_of(grid, {"task.rating_per_p": 1e4}).parts.task.bus_rise.max() > 10
+
+
 def test_the_default_learner_can_be_frozen_without_being_named(grid, command):
     data = yaml.safe_load(grid.read_text())
     grid.write_text(yaml.safe_dump({key: data[key] for key in data.keys() - {"learner"}}))

@@ -121,7 +121,8 @@ class VoltageControl(
         low, high, steps = _setpoints(options.setpoints, network)
         self.unit = unit = np.ones(count) if network.islanded else network.rating_va
         self.bus_rise = sensitivities.bus_rise(network, unit)
-        sensitivities.refuse_oversized(network, self.bus_rise)
+        if options.rating_per_p is None:  # which has no unit to slip, and may be ample on purpose
+            sensitivities.refuse_oversized(network, self.bus_rise)
         self.volt_var_curve = options.volt_var_curve
         neutral = 1.0 if network.islanded else 0.0
         self.levels = unit[:, None] * np.linspace(low, high, steps)  # by agent and action
