@@ -45,11 +45,6 @@ def largest_moves(network: Network, rise: Floats) -> Floats:
     found = np.zeros(len(network.names))
     most_pu = ISLAND_MOVE_PU if network.islanded else FEEDER_MOVE_PU
     for part in map(list, nx.connected_components(network.buses)):
-        steepest = max(np.abs(rise[bus_rows(network, part)]).max(), most_pu / WHOLE_RANGE)
+        steepest = max(np.abs(rise[network.bus_rows(part)]).max(), most_pu / WHOLE_RANGE)
         found[np.isin(network.generator_buses, part)] = most_pu / steepest
     return found
-
-
-def bus_rows(network: Network, buses: list[int]) -> Ints:
-    """Their places in `network.bus_numbers`."""
-    return np.searchsorted(network.bus_numbers, buses)

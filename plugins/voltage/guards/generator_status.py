@@ -32,6 +32,7 @@ from wakegrid.sim_backends.microgrid.model.network import (
     SOURCE,
     VOLTAGE,
     Network,
+    droop_setpoint,
     spare_var,
 )
 
@@ -210,7 +211,9 @@ def _check_following(
     for agent in range(len(astray)):
         given, tolerance = readings[REACTIVE, agent], generators[agent].tolerance
         if islanded:
-            given = readings[SOURCE, agent] + generators[agent].droop_pu_per_var * given
+            given = droop_setpoint(
+                readings[SOURCE, agent], generators[agent].droop_pu_per_var, given
+            )
         command = echoed(sent[agent], misfit[agent], previous[agent], given, tolerance)
         asked, gap = command - 1, given - command
         if not islanded:

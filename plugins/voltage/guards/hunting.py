@@ -28,8 +28,13 @@ from wakegrid.controller.numerics import Record, Records, field_rows, in_place, 
 from wakegrid.plugins.voltage.cost import costed_task
 from wakegrid.plugins.voltage.guards import rests
 from wakegrid.plugins.voltage.guards.rests import Rest
-from wakegrid.plugins.voltage.sensitivities import bus_rows
-from wakegrid.sim_backends.microgrid.model.network import ACTIVE, REACTIVE, SOURCE, VOLTAGE
+from wakegrid.sim_backends.microgrid.model.network import (
+    ACTIVE,
+    REACTIVE,
+    SOURCE,
+    VOLTAGE,
+    droop_setpoint,
+)
 
 FEEDER_SWING_PU, ISLAND_SWING_PU = 0.01, 0.02  # ours; an island's set-point steps are 0.01 pu
 LONGEST_SWING = 15  # periods
@@ -73,7 +78,7 @@ class Hunting(Portable, Inspector, Limiter, hooks.ForgetRecent):
         network, self._neutral = task.network, task.command.neutral
         swing_pu = options.swing_pu or (ISLAND_SWING_PU if network.islanded else FEEDER_SWING_PU)
         self._settings = (network.islanded, float(swing_pu), options.swings, float(setup.period_s))
-        rise = task.bus_rise[bus_rows(network, network.generator_buses)] / task.unit
+        rise = task.bus_rise[network.bus_rows(network.generator_buses)] / task.unit
         self._generators = Generator.array(
             count, droop_pu_per_var=network.droop_pu_per_var, rise=rise
         )
@@ -137,8 +142,10 @@ def _watch(
     for agent, swing in enumerate(swings):
         output, active = readings[REACTIVE, agent], readings[ACTIVE, agent]
         voltage, rise = readings[VOLTAGE, agent], generators[agent].rise
-        if islanded:  # its droop shows its set-point, and its active power follows the voltage
-            output = readings[SOURCE, agent] + generators[agent].droop_pu_per_var * output
+        if islanded:  # its active power follows the voltage
+            output = droop_setpoint(
+                readings[SOURCE, agent], generators[agent].droop_pu_per_var, output
+            )
             active = 0.0
         if not math.isnan(output + voltage + active):
             _follow(swing, rise * output, voltage, rise * active, least_pu)

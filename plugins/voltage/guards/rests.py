@@ -2,10 +2,10 @@
 
 from wakegrid.controller import Bools, Floats
 from wakegrid.controller.numerics import Record, in_place, inline
+from wakegrid.plugins.guards.following import LONGEST_REST_S
 
-# Ours. In periods, but for the longest rest.
+# Ours, in periods.
 FIRST_REST, GROWTH, FORGIVEN_AFTER = 15.0, 4.0, 2000.0
-LONGEST_REST_S = 7 * 86_400.0
 DAMPING = 0.25  # the share of a move that is made
 
 

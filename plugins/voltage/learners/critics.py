@@ -17,7 +17,7 @@ from wakegrid.controller.api.neighbourhoods import Neighbourhoods
 from wakegrid.controller.numerics import Record, Records, in_place, inline
 from wakegrid.plugins.voltage.cost import CostedTask
 from wakegrid.plugins.voltage.learners.weak_buses import WeakBus, estimate, weak_buses
-from wakegrid.plugins.voltage.sensitivities import bus_rows, in_batches
+from wakegrid.plugins.voltage.sensitivities import in_batches
 from wakegrid.sim_backends.microgrid.model.network import REACTIVE, SOURCE
 
 ROUNDED_PU = 0.002  # the width over which the corner of PowerNet's |1 − v| is a parabola
@@ -59,7 +59,7 @@ class Terms:
         self._task, self.weak = task, weak_buses(task)
         network, weights, count = task.network, task.weights, len(task.agents)
         signals, agents = [each.name for each in task.signals], np.arange(count)
-        metered = bus_rows(network, [each.bus for each in task.meters])
+        metered = network.bus_rows([each.bus for each in task.meters])
         self.parts = np.ones(count)
         self._buses = np.r_[metered, self.weak["bus"]]
         if weights.powernet:

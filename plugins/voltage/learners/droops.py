@@ -24,7 +24,7 @@ from wakegrid.plugins.voltage import laws
 from wakegrid.plugins.voltage.cost import CostedTask
 from wakegrid.plugins.voltage.echo import Echoes, echoed, steadied
 from wakegrid.plugins.voltage.learners.critics import Critics, Link, Term, Terms, cost_slope
-from wakegrid.sim_backends.microgrid.model.network import REACTIVE, SOURCE
+from wakegrid.sim_backends.microgrid.model.network import REACTIVE, SOURCE, droop_setpoint
 
 # Ours, tuned on other islands than that of benchmarks/microgrid.py.
 LEAST_GAIN, MOST_CORRECTION = 0.05, 1.95
@@ -132,7 +132,7 @@ def _swing_without_droop(terms: Terms) -> Floats:
 
 @inline
 def _bounded(generator: Generator, gain: float, droop: float) -> tuple[float, float]:
-    """By Gershgorin's theorem, no mode of the loop then has a gain above MOST_CORRECTION."""
+    """No mode then has a gain above MOST_CORRECTION: by Gershgorin's theorem, or as checked."""
     droop = min(max(droop, 0.0), 1 / generator.reactive_swing)
     most = (MOST_CORRECTION - droop * generator.reactive_swing) / generator.voltage_swing
     return min(max(gain, LEAST_GAIN), most), droop
@@ -200,7 +200,7 @@ def _decide(
     for agent, own in enumerate(notes):
         generator, reactive = generators[agent], readings[REACTIVE, agent]
         own.error, own.share = 1 - readings[controlled, agent], reactive / generator.rating_va
-        shown = readings[SOURCE, agent] + generator.droop_pu_per_var * reactive
+        shown = droop_setpoint(readings[SOURCE, agent], generator.droop_pu_per_var, reactive)
         command = echoed(sent[agent], misfit[agent], previous[agent], shown, NOISE_PU)
         move = own.gain * own.error - own.droop * own.share + own.offset
         own.wanted = steadied(shown, command, NOISE_PU) + move

@@ -12,7 +12,6 @@ import numpy as np
 from wakegrid.controller import Floats, Floats2
 from wakegrid.controller.numerics import Record, Records, inline
 from wakegrid.plugins.voltage.cost import CostedTask
-from wakegrid.plugins.voltage.sensitivities import bus_rows
 from wakegrid.sim_backends.microgrid.model.network import (
     ACTIVE,
     ASSURED_SHARE,
@@ -56,9 +55,9 @@ def weak_buses(task: CostedTask) -> Records[WeakBus]:
     solved = partial(_solved, network, network.switched())
     loaded, unloaded = solved(load=1.0, output=0.0)[0], solved(load=0.0, output=0.0)[0]
     sag, (fed, shares) = unloaded - loaded, solved(load=0.0, output=TRIAL_OUTPUT)
-    buses = bus_rows(network, list(network.nearest_generator))
+    buses = network.bus_rows(list(network.nearest_generator))
     agents = np.array(list(network.nearest_generator.values()))
-    own, rise = bus_rows(network, network.generator_buses)[agents], task.bus_rise
+    own, rise = network.bus_rows(network.generator_buses)[agents], task.bus_rise
     with np.errstate(divide="ignore", invalid="ignore"):
         support = np.clip((SUPPORTED_PU - loaded[own]) / rise[own], 0, ASSURED_SHARE)
         per_share = np.nan_to_num(1 / shares[agents], posinf=0.0)
@@ -67,7 +66,7 @@ def weak_buses(task: CostedTask) -> Records[WeakBus]:
     fit &= (sag[own] > LEAST_SAG_SHARE * np.abs(sag[buses])) & np.isfinite(fed[buses])
     lowest_first = np.flatnonzero(fit)[np.argsort(gap[fit], kind="stable")]
     chosen = lowest_first[np.unique(agents[lowest_first], return_index=True)[1]]
-    chosen = chosen[~np.isin(buses[chosen], bus_rows(network, [each.bus for each in task.meters]))]
+    chosen = chosen[~np.isin(buses[chosen], network.bus_rows([each.bus for each in task.meters]))]
     agents, buses, own, lift = agents[chosen], buses[chosen], own[chosen], fed - unloaded
     return WeakBus.array(
         len(chosen),

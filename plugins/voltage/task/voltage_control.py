@@ -44,6 +44,7 @@ from wakegrid.sim_backends.microgrid.model.network import (
     SOURCE,
     VOLTAGE,
     Network,
+    droop_setpoint,
 )
 from wakegrid.sim_backends.microgrid.model.pandapower_file import SIMBENCH_CODE
 from wakegrid.sim_backends.microgrid.model.task import CountsBuses, HasRivals
@@ -208,7 +209,7 @@ class VoltageControl(
         reactive = step.readings[REACTIVE]
         if not self.network.islanded:
             return reactive
-        return step.readings[SOURCE] + self.network.droop_pu_per_var * reactive
+        return droop_setpoint(step.readings[SOURCE], self.network.droop_pu_per_var, reactive)
 
     def forget_recent(self) -> None:
         self.window.forget_recent()

@@ -64,5 +64,5 @@ def meter_places(meters: Sequence[Meter], signals: Sequence[str], network: Netwo
     return MeterPlaces(
         np.array([signals.index(each.signal) for each in meters], dtype=np.int64),
         np.array([each.agent for each in meters], dtype=np.int64),
-        np.searchsorted(network.bus_numbers, [each.bus for each in meters]),
+        network.bus_rows([each.bus for each in meters]),
     )

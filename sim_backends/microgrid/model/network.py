@@ -39,6 +39,14 @@ def available_var[Power: (float, np.ndarray)](
     return np.maximum(spare_var(rating_va, active_w), assured_var)
 
 
+@register_jitable(forceinline=True)
+def droop_setpoint[Value: (float, np.ndarray)](
+    source_pu: Value, droop_pu_per_var: Value, reactive_var: Value
+) -> Value:
+    """The set-point that an island's DG shows through its droop."""
+    return source_pu + droop_pu_per_var * reactive_var
+
+
 class Factors(NamedTuple):
     """One step's loads and generation, as factors on the network's own figures."""
 
@@ -144,6 +152,10 @@ class Network(ABC):
     @cached_property
     def bus_numbers(self) -> list[int]:
         return sorted(self.buses)
+
+    def bus_rows(self, buses: list[int]) -> Ints:
+        """Their places in `bus_numbers`."""
+        return np.searchsorted(self.bus_numbers, buses)
 
     @cached_property
     def nearest_generator(self) -> dict[int, int]:

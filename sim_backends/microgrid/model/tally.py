@@ -11,11 +11,12 @@ import numpy as np
 from wakegrid.controller import Floats, Floats2, Floats3, Ints, Portable
 from wakegrid.controller.numerics import Record, Records, field_rows, in_place, inline
 from wakegrid.sim_backends.microgrid.model.network import REACTIVE, VOLTAGE
+from wakegrid.sim_backends.microgrid.model.own_profiles import DAY_S
 
 BAND_PU = 0.05  # ANSI C84.1's range A
 EDGE_PU = BAND_PU + 1e-9  # so that a bus held at 1.05 is in band, however that is rounded
 JUMP_PU = 0.03  # ours: of a DG's bus voltage, from one step to the next
-DAY_S, MOST_SPANS = 86_400, 1024  # a longer run is kept by 2, 4, 8, … days
+MOST_SPANS = 1024  # a longer run is kept by 2, 4, 8, … days
 JOULES_PER_KWH = 3.6e6
 
 

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 import numpy as np
 
 from wakegrid.controller import Chart, Floats, Grid, Line, Results
-from wakegrid.sim_backends.microgrid.model.tally import DAY_S, EDGE_PU, Tally
+from wakegrid.sim_backends.microgrid.model.own_profiles import DAY_S
+from wakegrid.sim_backends.microgrid.model.tally import EDGE_PU, Tally
 
 CALENDAR_S = 1e9  # a time beyond this is from a real clock, and counts from 1970
 HEADS = {  # of the figures that tables show, in their order
